@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.18...4.0)
+project(farfield VERSION 0.1.0 LANGUAGES C CXX)
+
+option(FARFIELD_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+add_compile_options(-Wall -Wextra $<$<BOOL:${FARFIELD_WERROR}>:-Werror>)
+
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+      "from importlib.metadata import distribution as d; print(d('cmeel-eigen').locate_file('cmeel.prefix'))"
+    OUTPUT_VARIABLE eigen_prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(Eigen3 CONFIG REQUIRED PATHS "${eigen_prefix}" NO_DEFAULT_PATH)
+else()
+  find_package(Eigen3 CONFIG REQUIRED)
+endif()
+find_package(Threads REQUIRED)
+
+include(cmake/Kernels.cmake)
+
+if(SKBUILD)
+  pybind11_add_module(_core NO_EXTRAS cpp/bindings/module.cpp)
+  farfield_link_kernels(_core)
+  install(TARGETS _core DESTINATION farfield_fast)
+else()
+  include(cmake/Library.cmake)
+endif()

@@ -1,0 +1,14 @@
+// The one symbol that each instruction set's build of the kernels shows to the linker.
+#include "engine/engine.hpp"
+
+extern "C" const farfield::Engine* FARFIELD_ENTRY() {
+  using namespace farfield;
+  static const Engine engine{transform_kernels<float>(),
+                             transform_kernels<double>(),
+                             filter_kernels<float>(),
+                             filter_kernels<double>(),
+                             beamformer_kernels<float>(),
+                             beamformer_kernels<double>(),
+                             mask_kernels()};
+  return &engine;
+}

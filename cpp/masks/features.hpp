@@ -1,0 +1,154 @@
+// What the network hears of a frame. No feature depends on the geometry, on the number of
+// channels or on any channel's gain, and no one channel can dominate a feature.
+#pragma once
+
+#include <vector>
+
+#include "masks/bands.hpp"
+#include "numerics/packing.hpp"
+
+namespace farfield {
+
+inline constexpr Index kBandBlocks = kBands / kLanes<float>;
+using BandRow = Lane<float>[kBandBlocks];
+
+class Features {
+  using L = Lane<float>;
+  using C = ComplexLane<float>;
+  static constexpr Index kBlocks = block_count<float>(kNetworkBins), kPhaseCues = 4;
+  static constexpr Index kPaddedBins = kBlocks * kLanes<float>;
+
+ public:
+  explicit Features(Index max_channels)
+      : pairs_(max_channels * kBlocks),
+        mean_levels_(max_channels * kBandBlocks),
+        planes_(plane_rows(max_channels) * kBlocks, 0.f),
+        pooled_(plane_rows(max_channels) * kBandBlocks) {
+    reset();
+  }
+
+  void reset() {
+    frames_seen_ = 0;
+    std::fill(pairs_.begin(), pairs_.end(), Pair{C::zero(), C::zero(), C::zero(), 0.f});
+    std::fill(mean_levels_.begin(), mean_levels_.end(), 0.f);
+  }
+
+  const Bands& bands() const { return bands_; }
+
+  // Reads (channels, bins) and writes kFeatures rows. Returns false, and learns nothing, if the
+  // frame is digital silence.
+  bool extract(ComplexIn<float, 2> frame, BandRow* features) {
+    frame.shape[1] = std::min(frame.shape[1], kNetworkBins);
+    if (is_silent(frame)) return false;
+    frames_seen_ = std::min(frames_seen_ + 1, 1000);
+    compare_phases(frame);
+    pool_planes(frame.shape[0]);
+    describe_levels(frame.shape[0], features);
+    std::copy_n(pooled_.data(), kPhaseCues * kBandBlocks, features[3]);
+    return true;
+  }
+
+ private:
+  // Running means of the phase difference between two neighbouring channels.
+  struct Pair {
+    C fast, slow, weighted;
+    L weight;
+  };
+
+  static Index plane_rows(Index channels) {
+    return block_count<float>(kPhaseCues + channels) * kLanes<float>;
+  }
+
+  static bool is_silent(ComplexIn<float, 2> frame) {
+    for (Index c = 0; c < frame.shape[0]; ++c)
+      for (Index block = 0; block < block_count<float>(frame.shape[1]); ++block)
+        if (largest(norm(load_block(frame[c], block))) > kTiny<float>) return false;
+    return true;
+  }
+
+  // Plain means at first, so that the start needs no special case.
+  float rate(float memory) const { return std::max(1.f / frames_seen_, 1 - memory); }
+
+  // Fills planes_ with the phase cues, then each channel's power.
+  void compare_phases(ComplexIn<float, 2> frame) {
+    const Index channels = frame.shape[0];
+    const L fast_rate = rate(0.7f), slow_rate = rate(0.98f), weighted_rate = rate(0.99f);
+    const L share = 1.f / std::max<Index>(channels - 1, 1);
+    for (Index block = 0; block < block_count<float>(frame.shape[1]); ++block) {
+      L cues[kPhaseCues] = {0.f, 0.f, 0.f, 0.f}, last_magnitude = 0.f;
+      C last_unit = C::zero();
+      for (Index c = 0; c < channels; ++c) {
+        const C y = load_block(frame[c], block);
+        const L power = planes_[(kPhaseCues + c) * kBlocks + block] = norm(y);
+        const L magnitude = sqrt(power + kTiny<float>);
+        const C unit = y * (1.f / magnitude);
+        if (c > 0) {
+          Pair& pair = pairs_[block * channels + c];
+          const C phasor = times_conj(unit, last_unit);
+          const L weight = magnitude * last_magnitude;
+          pair.fast += (phasor - pair.fast) * fast_rate;
+          pair.slow += (phasor - pair.slow) * slow_rate;
+          pair.weighted += (phasor * weight - pair.weighted) * weighted_rate;
+          pair.weight += (weight - pair.weight) * weighted_rate;
+          const C dominant = pair.weighted * (1.f / (pair.weight + kTiny<float>));
+          cues[0] += norm(pair.fast);
+          cues[1] += dot(phasor, pair.slow);
+          cues[2] += dot(phasor, dominant);
+          cues[3] += norm(dominant);
+        }
+        last_unit = unit, last_magnitude = magnitude;
+      }
+      for (Index cue = 0; cue < kPhaseCues; ++cue)
+        planes_[cue * kBlocks + block] = cues[cue] * share * 2.f;
+    }
+  }
+
+  void pool_planes(Index channels) {
+    const Index rows = plane_rows(channels);
+    const auto planes = view_of(&planes_[0][0], rows, kPaddedBins).swapped();
+    const auto pooled = view_of(&pooled_[0][0], rows, kBands).swapped();
+    for (Index block = 0; block < block_count<float>(rows); ++block) {
+      load_block(planes, block, by_bin_);
+      bands_.pool(by_bin_, by_band_);
+      store_block(by_band_, block, pooled);
+    }
+  }
+
+  // Rows 0 to 2: the rise over each band's mean level, the level against the mean of all bands,
+  // and how far the channels' rises differ.
+  void describe_levels(Index channels, BandRow* features) {
+    L* rises = &pooled_[kPhaseCues * kBandBlocks];
+    const L slow_rate = rate(0.98f), share = 1.f / channels;
+    std::fill_n(features[0], 3 * kBandBlocks, 0.f);
+    L overall = 0.f;
+    for (Index c = 0; c < channels; ++c) {
+      L *rise = rises + c * kBandBlocks, *mean = &mean_levels_[c * kBandBlocks], total = 0.f;
+      for (Index b = 0; b < kBandBlocks; ++b) total += rise[b];
+      const L floor = sum(total) * (1e-8f / kBands) + kTiny<float>;
+      for (Index b = 0; b < kBandBlocks; ++b) {
+        const L level = log(rise[b] + floor);
+        overall += mean[b] += (level - mean[b]) * slow_rate;
+        rise[b] = level - mean[b];
+        features[0][b] += rise[b] * share;
+        features[1][b] += level * share;
+      }
+    }
+    const L centre = sum(overall) / (channels * kBands);
+    for (Index b = 0; b < kBandBlocks; ++b) {
+      for (Index c = 0; c < channels; ++c)
+        features[2][b] += abs(rises[c * kBandBlocks + b] - features[0][b]) * share;
+      const auto bounded = [](L value) { return max(min(value, 6.f), -6.f); };
+      features[0][b] = bounded(features[0][b] * 0.5f);
+      features[1][b] = bounded((features[1][b] - centre) * 0.25f);
+      features[2][b] = bounded(features[2][b] * 2.f);
+    }
+  }
+
+  Bands bands_;
+  int frames_seen_ = 0;
+  std::vector<Pair> pairs_;
+  std::vector<L> mean_levels_, planes_, pooled_;
+  L by_bin_[kPaddedBins], by_band_[kBands];
+};
+
+}  // namespace farfield

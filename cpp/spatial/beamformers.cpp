@@ -1,0 +1,160 @@
+// The kernels that work on one small matrix per bin.
+#include "numerics/parallel.hpp"
+#include "spatial/api.hpp"
+#include "spatial/beam_solver.hpp"
+
+namespace farfield {
+namespace {
+
+Index cubic_cost(Index size) { return 4 * size * size * (size + 8); }
+
+template <class T>
+struct Block {
+  Block(Index channels, T loading)
+      : solver(channels, loading), packer(channels), speech(channels), noise(channels) {}
+
+  Index index = 0;
+  BeamSolver<T> solver;
+  MatrixPacker<T> packer;
+  Triangle<T> speech, noise;
+  ComplexLane<T> vector[kMaxChannels];
+
+  void load(ComplexIn<T, 2> vectors) { load_block(vectors.swapped(), index, vector); }
+  void store(ComplexOut<T, 2> vectors) { store_block(vector, index, vectors.swapped()); }
+};
+
+// Calls step(block) with the block's covariances loaded. `speech` may be empty.
+template <class T, class Step>
+void for_each_block(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, int threads,
+                    Step step) {
+  const Index channels = noise.shape[1];
+  const auto work = [&](Index begin, Index end) {
+    Block<T> block(channels, loading);
+    for (block.index = begin; block.index < end; ++block.index) {
+      block.packer.load(noise, block.index, block.noise);
+      block.solver.set_noise(block.noise);
+      if (speech.data) {
+        block.packer.load(speech, block.index, block.speech);
+        block.solver.set_speech(block.speech);
+      }
+      step(block);
+    }
+  };
+  parallel_ranges(block_count<T>(noise.shape[0]), cubic_cost(channels), threads, work);
+}
+
+template <class T>
+void solve(ComplexIn<T, 3> matrices, ComplexIn<T, 3> right_sides, T loading,
+           ComplexOut<T, 3> solutions, int threads) {
+  const Index size = matrices.shape[1], columns = right_sides.shape[1];
+  const auto work = [&](Index begin, Index end) {
+    MatrixPacker<T> packer(size);
+    Triangle<T> matrix(size);
+    Cholesky<T> cholesky(size);
+    std::vector<ComplexLane<T>> x(columns * size);
+    for (Index block = begin; block < end; ++block) {
+      packer.load(matrices, block, matrix);
+      cholesky.factor(matrix, loading);
+      for (Index j = 0; j < columns; ++j)
+        load_block(right_sides.swapped()[j].swapped(), block, &x[j * size]);
+      for (auto& entry : x) entry *= cholesky.gain();
+      cholesky.solve(x.data(), columns);
+      for (Index j = 0; j < columns; ++j)
+        store_block(&x[j * size], block, solutions.swapped()[j].swapped());
+    }
+  };
+  parallel_ranges(block_count<T>(matrices.shape[0]), cubic_cost(size), threads, work);
+}
+
+template <class T>
+void souden(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, Index reference, T loading,
+            bool with_ban, ComplexOut<T, 2> weights, int threads) {
+  for_each_block(speech, noise, loading, threads, [&](Block<T>& block) {
+    block.solver.souden(reference, block.vector);
+    if (with_ban) block.solver.ban(block.vector);
+    block.store(weights);
+  });
+}
+
+template <class T>
+void souden_powers(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, Out<T, 3> powers,
+                   int threads) {
+  const Index channels = noise.shape[1];
+  for_each_block(speech, noise, loading, threads, [&](Block<T>& block) {
+    ComplexLane<T> image[kMaxChannels];
+    for (Index reference = 0; reference < channels; ++reference) {
+      block.solver.souden(reference, block.vector);
+      for (Index kind = 0; kind < 2; ++kind) {
+        multiply(kind == 0 ? block.speech : block.noise, block.vector, image);
+        store_block(inner(image, block.vector, channels).re, block.index, powers[kind][reference]);
+      }
+    }
+  });
+}
+
+template <class T>
+void steered_mvdr(ComplexIn<T, 2> steering, ComplexIn<T, 3> noise, T loading,
+                  ComplexOut<T, 2> weights, int threads) {
+  for_each_block<T>({}, noise, loading, threads, [&](Block<T>& block) {
+    block.load(steering);
+    block.solver.steer(block.vector);
+    block.store(weights);
+  });
+}
+
+template <class T>
+void gev(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, Index reference, T loading, bool with_ban,
+         ComplexOut<T, 2> weights, int threads) {
+  for_each_block(speech, noise, loading, threads, [&](Block<T>& block) {
+    block.solver.gev(reference, block.vector);
+    if (with_ban) block.solver.ban(block.vector);
+    block.store(weights);
+  });
+}
+
+template <class T>
+void rank_one(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, ComplexOut<T, 3> covariance,
+              int threads) {
+  for_each_block(speech, noise, loading, threads, [&](Block<T>& block) {
+    block.solver.rank_one(block.speech);
+    block.packer.store(block.speech, block.index, covariance);
+  });
+}
+
+template <class T>
+void ban(ComplexIn<T, 2> weights, ComplexIn<T, 3> noise, T loading, ComplexOut<T, 2> normalised,
+         int threads) {
+  for_each_block<T>({}, noise, loading, threads, [&](Block<T>& block) {
+    block.load(weights);
+    block.solver.ban(block.vector);
+    block.store(normalised);
+  });
+}
+
+// Each bin's turn depends on the one before, so this alone runs along the bins, not across them.
+template <class T>
+void normalise_group_delay(ComplexIn<T, 2> weights, ComplexOut<T, 2> normalised) {
+  using Wide = std::complex<double>;
+  Wide turn = 1;
+  for (Index f = 0; f < weights.shape[0]; ++f) {
+    Wide step = 0;
+    for (Index c = 0; f > 0 && c < weights.shape[1]; ++c)
+      step += std::conj(Wide(weights[f][c])) * Wide(weights[f - 1][c]);
+    if (std::norm(step) > 0) turn *= step / std::sqrt(std::norm(step));
+    for (Index c = 0; c < weights.shape[1]; ++c)
+      normalised[f][c] = weights[f][c] * std::complex<T>(turn);
+  }
+}
+
+}  // namespace
+
+template <class T>
+BeamformerKernels<T> beamformer_kernels() {
+  return {solve<T>, souden<T>,   souden_powers<T>, steered_mvdr<T>,
+          gev<T>,   rank_one<T>, ban<T>,           normalise_group_delay<T>};
+}
+
+template BeamformerKernels<float> beamformer_kernels();
+template BeamformerKernels<double> beamformer_kernels();
+
+}  // namespace farfield

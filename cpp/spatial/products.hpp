@@ -1,0 +1,93 @@
+// Weighted sums of products over time: the inner loop of covariances and of WPE.
+#pragma once
+
+#include "numerics/hermitian.hpp"
+
+namespace farfield {
+
+// One block of bins of several signals, each contiguous in time.
+template <class T>
+struct Signals {
+  const ComplexLane<T>* data;
+  Index stride;
+
+  FF_INLINE const ComplexLane<T>* operator[](Index signal) const { return data + signal * stride; }
+  Signals from(Index signal, Index frame) const { return {(*this)[signal] + frame, stride}; }
+};
+
+// sums[k][j] = sum over t of weights[k][t] a[t] conj(b[j][t]). Each product is formed once
+// and used with all of its weights.
+template <int Weights, int Columns, class T, class Sink>
+FF_INLINE void product_tile(const ComplexLane<T>* a, Signals<T> b, const Lane<T>* const* weights,
+                            Index frames, Sink sink) {
+  ComplexLane<T> sums[Weights][Columns];
+  const Lane<T>* rows[Weights];
+  for (int k = 0; k < Weights; ++k) {
+    rows[k] = weights[k];
+    for (int j = 0; j < Columns; ++j) sums[k][j] = ComplexLane<T>::zero();
+  }
+  for (Index t = 0; t < frames; ++t) {
+    if constexpr (Weights == 1) {
+      const ComplexLane<T> weighted = a[t] * rows[0][t];
+      for (int j = 0; j < Columns; ++j) sums[0][j].add_conj(weighted, b[j][t]);
+    } else {
+      for (int j = 0; j < Columns; ++j) {
+        const ComplexLane<T> product = times_conj(a[t], b[j][t]);
+        for (int k = 0; k < Weights; ++k) sums[k][j] += product * rows[k][t];
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (int k = 0; k < Weights; ++k)
+#pragma GCC unroll 8
+    for (int j = 0; j < Columns; ++j) sink(k, j, sums[k][j]);
+}
+
+template <int Weights, int Columns, class T>
+__attribute__((noinline)) void product_rows(const ComplexLane<T>* a, Signals<T> b, Index columns,
+                                            const Lane<T>* const* weights, Index frames,
+                                            ComplexLane<T>* const* sums, Index first = 0) {
+  for (; first + Columns <= columns; first += Columns)
+    product_tile<Weights, Columns>(a, b.from(first, 0), weights, frames,
+                                   [&](int k, int j, auto sum) { sums[k][first + j] += sum; });
+  if constexpr (Columns > 1)
+    if (first < columns)
+      product_rows<Weights, Columns - 1>(a, b, columns, weights, frames, sums, first);
+}
+
+// sums[k][j] += sum over t of weights[k][t] a[t] conj(b[j][t]), for k < count and j < columns.
+template <class T>
+void add_weighted_products(const ComplexLane<T>* a, Signals<T> b, Index columns,
+                           const Lane<T>* const* weights, Index count, Index frames,
+                           ComplexLane<T>* const* sums) {
+  // Tiles hold at most twelve sums, which with their operands fill sixteen registers.
+  while (count > 0) {
+    const Index taken = ceil_div(count, ceil_div(count, 6));
+    switch (taken) {
+      case 1: product_rows<1, 4>(a, b, columns, weights, frames, sums); break;
+      case 2: product_rows<2, 2>(a, b, columns, weights, frames, sums); break;
+      case 3: product_rows<3, 1>(a, b, columns, weights, frames, sums); break;
+      case 4: product_rows<4, 1>(a, b, columns, weights, frames, sums); break;
+      case 5: product_rows<5, 1>(a, b, columns, weights, frames, sums); break;
+      default: product_rows<6, 1>(a, b, columns, weights, frames, sums);
+    }
+    count -= taken, weights += taken, sums += taken;
+  }
+}
+
+inline constexpr Index kMaxClasses = 32;
+
+// covariances[k] += sum over t of masks[k * mask_stride + t] y[t] y[t]^H
+template <class T>
+void add_covariances(Signals<T> y, const Lane<T>* masks, Index mask_stride, Index classes,
+                     Index frames, Triangle<T>* covariances) {
+  const Lane<T>* weights[kMaxClasses];
+  ComplexLane<T>* rows[kMaxClasses];
+  for (Index k = 0; k < classes; ++k) weights[k] = masks + k * mask_stride;
+  for (Index i = 0; i < covariances->size(); ++i) {
+    for (Index k = 0; k < classes; ++k) rows[k] = covariances[k][i];
+    add_weighted_products(y[i], y, i + 1, weights, classes, frames, rows);
+  }
+}
+
+}  // namespace farfield

@@ -1,0 +1,114 @@
+// Weighted prediction error dereverberation (Nakatani et al. 2010) of one block of bins.
+#pragma once
+
+#include "spatial/prediction.hpp"
+
+namespace farfield {
+
+template <class T>
+class Wpe {
+  using C = ComplexLane<T>;
+  static constexpr int kTileFrames = 5;
+
+ public:
+  Wpe(PredictionShape shape, Index frames, T power_floor, T loading)
+      : shape_(shape),
+        frames_(frames),
+        // An odd stride keeps the channels out of each other's cache sets.
+        stride_((shape.reach() + frames + kTileFrames) | 1),
+        power_floor_(power_floor),
+        loading_(loading),
+        whitened_(shape.channels * stride_, C::zero()),
+        output_(whitened_),
+        weights_(frames + 2 * shape.reach() + kTileFrames, T(0)),
+        filters_(shape.channels * shape.unknowns()),
+        sums_(shape),
+        spatial_(shape.channels),
+        whitener_(shape.channels),
+        cholesky_(shape.unknowns()) {}
+
+  void run(ComplexIn<T, 3> spectra, In<T, 2> power, Index iterations, Index block,
+           ComplexOut<T, 3> result) {
+    const Index channels = shape_.channels;
+    for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
+    if (power.shape[0]) load_block(power, block, weights());
+    for (Index iteration = 0; iteration < iterations; ++iteration) {
+      if (iteration > 0 || !power.shape[0]) measure_power();
+      invert_power();
+      if (iteration == 0)
+        whiten();
+      else
+        for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
+      sums_.clear();
+      sums_.add(whitened(), weights(), frames_);
+      sums_.solve(cholesky_, loading_, filters_.data());
+      colour_filters();
+      for (Index t = 0; t < frames_; t += kTileFrames)
+        subtract_prediction<kTileFrames>(shape_, filters_.data(), whitened().from(0, t),
+                                         {output(0) + t, stride_}, output(0) + t, stride_);
+    }
+    for (Index c = 0; c < channels; ++c) store_block(output(c), block, result[c]);
+  }
+
+ private:
+  C* output(Index channel) { return &output_[channel * stride_ + shape_.reach()]; }
+  Signals<T> whitened() const { return {&whitened_[shape_.reach()], stride_}; }
+  Lane<T>* weights() { return &weights_[shape_.reach()]; }
+
+  void measure_power() {
+    Lane<T>* power = weights();
+    std::fill_n(power, frames_, T(0));
+    for (Index c = 0; c < shape_.channels; ++c) {
+      const C* channel = output(c);
+      for (Index t = 0; t < frames_; ++t) power[t] += norm(channel[t]);
+    }
+  }
+
+  // Weights are relative to the mean power, so their range does not depend on the level.
+  void invert_power() {
+    Lane<T>*power = weights(), mean = T(0);
+    for (Index t = 0; t < frames_; ++t) mean += power[t];
+    mean = mean * (T(1) / frames_);
+    const Lane<T> floor = max(mean * power_floor_, kTiny<T>);
+    // Digital silence is a gap in the recording, not a room that fell quiet at once.
+    for (Index t = 0; t < frames_; ++t)
+      power[t] = where_less(T(0), power[t], mean / max(power[t], floor), T(0));
+  }
+
+  // Close microphones hear nearly the same at low frequencies, which makes the normal equations
+  // too ill-conditioned for single precision. Predicting from decorrelated channels spans the
+  // same space with a far smaller condition number.
+  void whiten() {
+    spatial_.clear();
+    add_covariances<T>({output(0), stride_}, weights(), 0, 1, frames_, &spatial_);
+    whitener_.factor(spatial_, std::sqrt(kEpsilon<T>) / 32);
+    std::copy(output_.begin(), output_.end(), whitened_.begin());
+    for (Index t = 0; t < frames_; t += kTileFrames)
+      whitener_.template forward<kTileFrames>(&whitened_[shape_.reach() + t], 1, stride_);
+  }
+
+  // Turns filters that predict the whitened channels into filters that predict the input.
+  void colour_filters() {
+    const Index unknowns = shape_.unknowns();
+    for (Index c = shape_.channels - 1; c >= 0; --c) {
+      const C* mix = whitener_.lower()[c];
+      for (Index n = 0; n < unknowns; ++n) {
+        C total = C::zero();
+        for (Index k = 0; k <= c; ++k) total.add_conj(filters_[k * unknowns + n], mix[k]);
+        filters_[c * unknowns + n] = total;
+      }
+    }
+  }
+
+  PredictionShape shape_;
+  Index frames_, stride_;
+  T power_floor_, loading_;
+  std::vector<C> whitened_, output_;
+  std::vector<Lane<T>> weights_;
+  std::vector<C> filters_;
+  PredictionSums<T> sums_;
+  Triangle<T> spatial_;
+  Cholesky<T> whitener_, cholesky_;
+};
+
+}  // namespace farfield

@@ -1,0 +1,109 @@
+"""Checks and conversions between what users pass and what the core takes."""
+
+import operator
+import os
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+RealArray = NDArray[np.floating[Any]]
+ComplexArray = NDArray[np.complexfloating[Any, Any]]
+
+MAX_CHANNELS = 32
+
+
+def as_audio(audio: ArrayLike) -> RealArray:
+    """Return float32 or float64 samples; integer PCM is taken at its full scale."""
+    samples = np.asarray(audio)
+    if samples.dtype.kind in "iu":
+        half_range = 2.0 ** (8 * samples.dtype.itemsize - 1)
+        scaled = np.multiply(samples, np.float32(1 / half_range), dtype=np.float32)
+        return scaled - 1 if samples.dtype.kind == "u" else scaled
+    if samples.dtype.kind != "f":
+        raise TypeError(f"audio needs real numbers, got {samples.dtype}")
+    return in_dtype(samples, np.float32 if samples.dtype.itemsize <= 4 else np.float64)
+
+
+def as_channels(audio: ArrayLike) -> RealArray:
+    """Return (channels, samples) audio; (samples,) counts as one channel."""
+    samples = as_audio(audio)
+    if samples.ndim not in (1, 2):
+        raise ValueError(f"audio needs shape (channels, samples), got {samples.shape}")
+    if samples.ndim == 1:
+        return samples[None]
+    if len(samples) > MAX_CHANNELS >= samples.shape[1]:
+        raise ValueError(f"audio needs shape (channels, samples), got {samples.shape}; pass audio.T")
+    check_channels(len(samples))
+    return samples
+
+
+def in_dtype(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """Copy only if the type differs or the elements are not a whole number of items apart."""
+    flags = array.flags
+    packed = flags.c_contiguous or not any(stride % array.itemsize for stride in array.strides)
+    return array if array.dtype == dtype and flags.aligned and packed else array.astype(dtype)
+
+
+def as_complex(*arrays: ArrayLike) -> list[ComplexArray]:
+    """Return the arrays as complex64, or all as complex128 if one is in double precision."""
+    given = [np.asarray(array) for array in arrays]
+    single = all(array.dtype.char in "efF" for array in given)
+    return [in_dtype(array, np.complex64 if single else np.complex128) for array in given]
+
+
+def as_mask(name: str, mask: ArrayLike, like: ComplexArray) -> RealArray:
+    """Return weights in the precision of ``like``."""
+    weights = np.asarray(mask)
+    if weights.dtype.kind not in "biuf":
+        raise TypeError(f"{name} needs real numbers, got {weights.dtype}")
+    if weights.size and not weights.min() >= 0:
+        raise ValueError(f"{name} must not be negative or NaN, got {weights.min()}")
+    return in_dtype(weights, like.real.dtype)
+
+
+def check_channels(channels: int) -> None:
+    if not 1 <= channels <= MAX_CHANNELS:
+        raise ValueError(f"1 to {MAX_CHANNELS} channels are supported, got {channels}")
+
+
+def check_spectra(spectra: ComplexArray) -> None:
+    if spectra.ndim != 3 or 0 in spectra.shape:
+        raise ValueError(f"spectra need shape (channels, frames, bins), got {spectra.shape}")
+    check_channels(len(spectra))
+
+
+def check_shape(name: str, array: NDArray[Any], axes: str, shape: tuple[int, ...]) -> None:
+    if array.shape != shape:
+        raise ValueError(f"{name} needs shape ({axes}) = {shape}, got {array.shape}")
+
+
+def check_count(name: str, value: SupportsIndex, lowest: int, highest: int) -> int:
+    count = operator.index(value)
+    if not lowest <= count <= highest:
+        raise ValueError(f"{name} must be from {lowest} to {highest}, got {count}")
+    return count
+
+
+def check_number(name: str, value: float, lowest: float, highest: float) -> float:
+    if not lowest <= value <= highest:
+        raise ValueError(f"{name} must be from {lowest} to {highest}, got {value}")
+    return float(value)
+
+
+def all_finite(array: NDArray[Any]) -> bool:
+    if array.dtype.kind == "c" and array.flags.c_contiguous:
+        array = array.view(array.real.dtype)  # several times faster
+    return bool(np.isfinite(array).all())
+
+
+def check_finite(result: NDArray[Any], inputs: str) -> None:
+    """NaN spreads, so a look at a small result covers a large input."""
+    if not all_finite(result):
+        raise ValueError(f"NaN, infinite or overflowing values in {inputs}")
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is not None:
+        return check_count("threads", threads, 1, 4096)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""Training of the built-in mask network. Needs the ``train`` extra."""

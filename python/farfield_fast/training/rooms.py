@@ -1,0 +1,120 @@
+"""Random rooms and microphone arrays, by the image-source method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from farfield_fast.training.sounds import RATE_HZ, Signal
+
+SOUND_M_PER_S = 343.0
+RESPONSE_SAMPLES = 9600
+EARLY_SAMPLES = 800
+_OVERSAMPLING = 4
+_ONSET_SAMPLES = 32
+Points = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Room:
+    """Impulse responses, each (microphones, taps)."""
+
+    talker: list[Signal]  # more than one: points along a walk
+    early: list[Signal]  # the talker's direct sound and first 50 ms at microphone 0, (1, taps)
+    others: list[Signal]
+    microphones_m: Points
+
+
+@dataclass(frozen=True)
+class _Shoebox:
+    size_m: Points
+    t60_s: float
+    treble_t60_s: float
+    microphones_m: Points
+    facing: Points  # per microphone; its length is the treble's directivity, as a casing gives
+
+    def response(self, source_m: Points, seed: int) -> Signal:
+        """Sources that share a seed share their walls' scatter, as points along a walk must."""
+        rng = np.random.default_rng(seed)
+        reach_m = SOUND_M_PER_S * min(0.7 * self.t60_s, RESPONSE_SAMPLES / RATE_HZ - 0.03)
+        counts = (reach_m / self.size_m).astype(int) + 1
+        cells = np.stack(np.meshgrid(*(np.arange(-n, n + 1) for n in counts)), -1).reshape(-1, 3)
+        # Late images are so dense that a random share of them, made louder, sounds the same.
+        cell_distance_m = np.linalg.norm(cells * self.size_m, axis=1)
+        share = np.minimum(1, (35 / (cell_distance_m + 1)) ** 2)
+        kept = (cell_distance_m < reach_m) & (rng.random(len(cells)) < share)
+        cells, share = cells[kept], share[kept]
+        order = abs(cells).sum(axis=1)
+        images = cells * self.size_m + np.where(cells % 2, self.size_m - source_m, source_m)
+        images += 0.04 * (order > 1)[:, None] * rng.standard_normal(images.shape)
+
+        volume, surface = self.size_m.prod(), 2 * (self.size_m * np.roll(self.size_m, 1)).sum()
+        reflection = np.exp(-0.5 * 0.161 * volume / (surface * self.t60_s))  # Eyring
+        signs = np.where(order > 2, rng.choice([-1, 1], len(order)), 1)
+        rays = images - self.microphones_m[:, None]
+        distance_m = np.sqrt(np.einsum("mik,mik->mi", rays, rays))
+        bass = signs * reflection**order / np.sqrt(share) / distance_m
+        shadow = 1 + np.einsum("mik,mk->mi", rays, self.facing) / distance_m
+        treble = bass * shadow * reflection ** (order * (self.t60_s / self.treble_t60_s - 1))
+
+        delays = distance_m * (RATE_HZ / SOUND_M_PER_S) + _ONSET_SAMPLES
+        hz = fft.rfftfreq(RESPONSE_SAMPLES, 1 / RATE_HZ).astype(np.float32)
+        treble_share = hz**2 / (hz**2 + 1500**2)
+        spectrum = (1 - treble_share) * _pulses(delays, bass) + treble_share * _pulses(delays, treble)
+        return np.asarray(fft.irfft(spectrum), np.float32)
+
+
+def _pulses(delays_samples: Points, gains: Points) -> NDArray[np.complex64]:
+    """Spectra of pulse trains, one a row, placed on a finer grid for fractional delays."""
+    length = RESPONSE_SAMPLES * _OVERSAMPLING
+    position = np.minimum(delays_samples * _OVERSAMPLING, length - 2)
+    whole = position.astype(int)
+    later = gains * (position - whole)
+    slots = (whole + length * np.arange(len(gains))[:, None]).ravel()
+    grid = np.bincount(slots, (gains - later).ravel(), length * len(gains))
+    grid += np.bincount(slots + 1, later.ravel(), length * len(gains))
+    spectra = fft.rfft(grid.reshape(-1, length).astype(np.float32))
+    return np.asarray(spectra[:, : RESPONSE_SAMPLES // 2 + 1])
+
+
+def _random_array(count: int, rng: np.random.Generator) -> Points:
+    radius_m = np.exp(rng.uniform(np.log(0.02), np.log(0.13 if rng.random() < 0.93 else 0.6)))
+    shape = rng.choice(["ring", "line", "cloud"], p=[0.45, 0.2, 0.35])
+    if shape == "cloud":
+        return radius_m * rng.uniform(-1, 1, (count, 3)) * [1, 1, rng.random()]
+    turn = rng.uniform(0, 2 * np.pi)
+    if shape == "line":
+        return radius_m * np.linspace(-1, 1, count)[:, None] * [np.cos(turn), np.sin(turn), 0]
+    angle = turn + 2 * np.pi * np.arange(count) / count
+    ring = radius_m * np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=1)
+    if count > 4 and rng.random() < 0.4:
+        ring[0] = 0
+    return rng.permutation(ring) if rng.random() < 0.3 else ring
+
+
+def random_room(microphones: int, rng: np.random.Generator) -> Room:
+    """Draw a room, an array in it, a talker who may walk, and three places for noise."""
+    size_m = rng.uniform([3.5, 3, 2.4], [9, 7, 3.6])
+    centre_m = rng.uniform([0.25, 0.25, 0.28], [0.75, 0.75, 0.5]) * size_m
+    offsets_m = _random_array(microphones, rng)
+    outward = offsets_m / (np.linalg.norm(offsets_m, axis=1, keepdims=True) + 1e-9)
+    directivity = rng.uniform(0.2, 0.85) if rng.random() < 0.35 else 0
+    t60_s = rng.uniform(0.15, 0.8)
+    box = _Shoebox(size_m, t60_s, t60_s * rng.uniform(0.6, 1), centre_m + offsets_m, directivity * outward)
+
+    def place(nearest_m: float, farthest_m: float) -> Points:
+        while True:
+            angle, distance_m = rng.uniform(0, 2 * np.pi), rng.uniform(nearest_m, farthest_m)
+            point = centre_m + distance_m * np.array([np.cos(angle), np.sin(angle), 0])
+            point[2] = rng.uniform(0.9, 1.9)
+            if np.all(point > 0.3) and np.all(point < size_m - 0.3):
+                return np.asarray(point)
+
+    start_m, seed = place(0.3, 3.8), int(rng.integers(2**31))
+    stride_m = rng.uniform(-0.1, 0.1, 3) * [1, 1, 0.2]
+    talker = [box.response(start_m + i * stride_m, seed) for i in range(4 if rng.random() < 0.25 else 1)]
+    direct_m = np.linalg.norm(start_m - box.microphones_m[0])
+    early_end = int(direct_m * RATE_HZ / SOUND_M_PER_S) + _ONSET_SAMPLES + EARLY_SAMPLES
+    others = [box.response(place(0.7, 4), int(rng.integers(2**31))) for _ in range(3)]
+    return Room(talker, [response[:1, :early_end] for response in talker], others, box.microphones_m)

@@ -1,0 +1,59 @@
+"""Folders of speech or noise as a source of random excerpts."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from farfield_fast.io.discovery import find_audio_files
+
+RATE_HZ = 16000
+Signal = NDArray[np.float32]
+
+
+class SoundBank:
+    """The first channel of every file under some folders, decoded once and memory-mapped."""
+
+    def __init__(self, folders: list[Path], cache_folder: Path) -> None:
+        paths = [path for folder in folders for path in find_audio_files(folder)]
+        listing = repr([(path.name, path.stat().st_size) for path in paths])
+        stem = cache_folder / hashlib.sha256(listing.encode()).hexdigest()[:16]
+        self._samples_path, ends_path = stem.with_suffix(".f16"), stem.with_suffix(".npy")
+        if not ends_path.exists():
+            cache_folder.mkdir(parents=True, exist_ok=True)
+            np.save(ends_path, np.cumsum(_decode(paths, self._samples_path)))
+        self._ends = np.load(ends_path)
+        self._lengths = np.diff(self._ends, prepend=0)
+        # Between "every file alike" and "every second alike": long files must not dominate.
+        self._chances = np.sqrt(self._lengths) / np.sqrt(self._lengths).sum()
+
+    def excerpt(self, samples: int, rng: np.random.Generator) -> Signal:
+        """Return a unit-power excerpt at a slightly changed speed; short files are looped."""
+        index = rng.choice(len(self._ends), p=self._chances)
+        length = self._lengths[index]
+        offset_bytes = 2 * (self._ends[index] - length)
+        sound = np.memmap(self._samples_path, np.float16, "r", offset_bytes, (length,))
+        speed = rng.uniform(0.88, 1.12)
+        needed = int(samples * speed) + 16
+        start = rng.integers(max(length - needed, 0) + 1)
+        piece = np.resize(sound[start : start + needed], needed).astype(np.float32)
+        piece = soxr.resample(piece, speed * RATE_HZ, RATE_HZ, "LQ")[:samples]
+        # The floor keeps a pause from being raised to the level of speech.
+        return np.asarray(piece / max(piece.std(), 0.05), np.float32)
+
+
+def _decode(paths: list[Path], destination: Path) -> list[int]:
+    lengths = []
+    with destination.open("wb") as file:
+        for path in tqdm(paths, "decoding", unit="file", disable=None):
+            audio, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
+            sound = soxr.resample(np.nan_to_num(audio[:, 0], posinf=0, neginf=0), rate_hz, RATE_HZ)
+            if not sound.size or not sound.std():
+                raise ValueError(f"{path} holds no sound")
+            file.write(((sound - sound.mean()) / sound.std()).astype(np.float16).tobytes())
+            lengths.append(len(sound))
+    return lengths
