@@ -29,7 +29,8 @@ find_package(Threads REQUIRED)
 include(cmake/Kernels.cmake)
 
 if(SKBUILD)
-  pybind11_add_module(_core NO_EXTRAS cpp/bindings/module.cpp)
+  pybind11_add_module(_core NO_EXTRAS cpp/bindings/module.cpp cpp/bindings/kernels.cpp
+    cpp/bindings/blocking.cpp cpp/bindings/stream.cpp)
   farfield_link_kernels(_core)
   install(TARGETS _core DESTINATION farfield_fast)
 else()

@@ -1,10 +1,13 @@
 # Compiles the kernels once for each instruction set; cpp/engine/dispatch.cpp picks one at run time.
 
 set(kernel_sources
+  cpp/blocking/blocking.cpp
   cpp/engine/variant.cpp
+  cpp/health/health.cpp
   cpp/masks/masks.cpp
   cpp/spatial/beamformers.cpp
   cpp/spatial/filters.cpp
+  cpp/stream/stream.cpp
   cpp/transforms/transforms.cpp)
 
 set(flags_baseline "")

@@ -61,3 +61,91 @@ def wpe(spectra, taps, delay, iterations, power_floor=1e-4):
         weighted = past / np.maximum(power, power_floor * power.mean(2, keepdims=True))
         x = y - np.linalg.solve(weighted @ past.conj().mT, weighted @ y.conj().mT).conj().mT @ past
     return x.transpose(1, 2, 0)
+
+
+def online_mvdr(spectra, speech_mask, noise_mask, speech_memory, noise_memory, burn_in=0, loading=1e-5):
+    speech = noise = 0
+    weights = []
+    for y, speech_weight, noise_weight in zip(spectra.swapaxes(0, 1), speech_mask, noise_mask, strict=True):
+        outer = np.einsum("af,bf->fab", y.astype(complex), y.conj())
+        speech = speech_memory * speech + speech_weight[:, None, None] * outer
+        noise = noise_memory * noise + noise_weight[:, None, None] * outer
+        weights.append(souden(speech, noise, 0, loading))
+    weights[:burn_in] = weights[burn_in - 1 : burn_in] * burn_in
+    return np.einsum("tfc,ctf->tf", np.conj(weights), spectra)
+
+
+def running_mean(values, memory):
+    """Along axis 1: the plain mean at first, then an exponential one."""
+    means = values.copy()
+    for t in range(1, values.shape[1]):
+        means[:, t] = means[:, t - 1] + max(1 / (t + 1), 1 - memory) * (values[:, t] - means[:, t - 1])
+    return means
+
+
+def band_interpolation():
+    warped = np.log1p(np.linspace(0, 8000, 513) / 900)
+    return np.maximum(1 - abs(95 * warped[:, None] / warped[-1] - np.arange(96)), 0)
+
+
+def features(spectra):
+    """What the mask network is fed: (frames, 7, 96)."""
+    spectra = spectra.astype(complex)
+    pool = band_interpolation() / band_interpolation().sum(0)
+    power = abs(spectra) ** 2 @ pool
+    level = np.log(power + 1e-8 * power.mean(2, keepdims=True))
+    mean = running_mean(level, 0.98)
+    rise = level - mean
+    shape = level.mean(0) - mean.mean((0, 2))[:, None]
+    levels = np.clip([rise.mean(0) / 2, shape / 4, 2 * abs(rise - rise.mean(0)).mean(0)], -6, 6)
+    cross = spectra[1:] * spectra[:-1].conj()
+    phasor = cross / abs(cross)
+    dominant = running_mean(cross, 0.99) / running_mean(abs(cross), 0.99)
+    cues = [
+        abs(running_mean(phasor, 0.7)) ** 2,
+        (phasor * running_mean(phasor, 0.98).conj()).real,
+        (phasor * dominant.conj()).real,
+        abs(dominant) ** 2,
+    ]
+    return np.concatenate([levels, 2 * np.mean(cues, axis=1) @ pool]).swapaxes(0, 1)
+
+
+def demix(audio, filters):
+    paths = [[np.convolve(x, w)[: len(x)] for w in row] for x, row in zip(audio, filters, strict=True)]
+    return np.sum(paths, axis=0)
+
+
+def trinicon_step(audio, filters, block_samples, step, constraint_weight=0, delay=0):
+    """One broadband natural-gradient step over all blocks, with a whole-sample constraint."""
+    taps = filters.shape[2]
+    blocks = demix(audio / abs(audio).max(), filters).reshape(2, -1, block_samples)
+    gradient = np.zeros_like(filters)
+    for q in range(2):
+        for own, other in zip(blocks[q], blocks[1 - q], strict=True):
+            power = np.mean(own**2)
+            power += 1e-4 * np.exp(-power / 1e-6)
+            lags = np.correlate(own, other, "full")[block_samples - taps :][: 2 * taps - 1]
+            for p in range(len(audio)):
+                gradient[p, q] += np.convolve(lags / block_samples / power, filters[p, 1 - q], "valid")
+    violation = np.pad(filters[0, 0], (0, delay)) + np.pad(filters[1, 0], (delay, 0))
+    gradient[:2, 0] += constraint_weight * np.stack([violation[:taps], violation[delay:]])
+    return filters - step * gradient / blocks.shape[1]
+
+
+def smoothed(power, memory):
+    result = (1 - memory) * power
+    for t in range(1, power.shape[-2]):
+        result[..., t, :] += memory * result[..., t - 1, :]
+    return result
+
+
+def wiener_gains(channels, noise, spacing_s, rate_hz, memory):
+    """Maas et al. 2011, eq. 17 to 20."""
+    coherence = np.sinc(np.linspace(0, rate_hz, noise.shape[-1]) * spacing_s)
+    noise_power = smoothed(abs(noise) ** 2, memory) / (2 * (1 + coherence))
+    return np.maximum(1 - 1.2 * noise_power / smoothed(abs(channels) ** 2, memory), 0.15)
+
+
+def live_masks(outputs):
+    speech, noise, share = outputs
+    return np.array([speech + share**2, noise + (1 - share) ** 2])

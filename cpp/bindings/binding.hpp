@@ -36,6 +36,10 @@ namespace farfield {
 namespace py = pybind11;
 using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
+void bind_kernels(py::module_& module);
+void bind_blocking(py::module_& module);
+void bind_stream(py::module_& module);
+
 // Binds an entry of a kernel table. The instruction set is looked up at each call.
 template <class Table, class Result, class... Arguments>
 void def_kernel(py::module_& module, const char* name, Result (*Table::*entry)(Arguments...)) {

@@ -5,16 +5,20 @@
 #include <tuple>
 #include <vector>
 
+#include "blocking/api.hpp"
 #include "masks/api.hpp"
 #include "spatial/api.hpp"
+#include "stream/api.hpp"
 #include "transforms/api.hpp"
 
 namespace farfield {
 
 // One table of functions for each folder of kernels, found with std::get<Table>.
-using Engine = std::tuple<TransformKernels<float>, TransformKernels<double>, FilterKernels<float>,
-                          FilterKernels<double>, BeamformerKernels<float>,
-                          BeamformerKernels<double>, MaskKernels>;
+using Engine =
+    std::tuple<TransformKernels<float>, TransformKernels<double>, FilterKernels<float>,
+               FilterKernels<double>, BeamformerKernels<float>, BeamformerKernels<double>,
+               MaskKernels, HealthKernels, OnlineKernels<float>, OnlineKernels<double>,
+               StreamKernels, BlockingKernels<float>, BlockingKernels<double>, PairKernels>;
 
 // The variants in this build that this processor runs, slowest first.
 std::vector<std::string> instruction_sets();

@@ -9,6 +9,13 @@ extern "C" const farfield::Engine* FARFIELD_ENTRY() {
                              filter_kernels<double>(),
                              beamformer_kernels<float>(),
                              beamformer_kernels<double>(),
-                             mask_kernels()};
+                             mask_kernels(),
+                             health_kernels(),
+                             online_kernels<float>(),
+                             online_kernels<double>(),
+                             stream_kernels(),
+                             blocking_kernels<float>(),
+                             blocking_kernels<double>(),
+                             pair_kernels()};
   return &engine;
 }

@@ -34,6 +34,7 @@ class Features {
   }
 
   const Bands& bands() const { return bands_; }
+  int frames_seen() const { return frames_seen_; }
 
   // Reads (channels, bins) and writes kFeatures rows. Returns false, and learns nothing, if the
   // frame is digital silence.

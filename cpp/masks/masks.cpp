@@ -16,6 +16,10 @@ class BuiltinEstimator final : public MaskEstimator {
     for (Index t = 0; t < spectra.shape[1]; ++t) {
       BandRow features[kFeatures], band_masks[kMaskKinds] = {};
       if (features_.extract(spectra.swapped()[t], features)) network_.step(features, band_masks);
+      // Until it has heard the background, the network takes any sound for the start of a word.
+      const float heard = std::min(features_.frames_seen() / kSettlingFrames, 1.f);
+      for (const MaskKind kind : {kSpeechMask, kTalkerShare})
+        for (auto& mask : band_masks[kind]) mask *= heard * heard * heard;
       for (Index kind = 0; kind < kMaskKinds; ++kind)
         features_.bands().interpolate(&band_masks[kind][0][0], masks[kind][t]);
     }
@@ -27,6 +31,8 @@ class BuiltinEstimator final : public MaskEstimator {
   }
 
  private:
+  static constexpr float kSettlingFrames = 20;
+
   Index channels_ = 0;
   Features features_;
   Network network_;

@@ -71,8 +71,8 @@ class Network {
         for (Index k = 0; k < Depth; ++k)
           for (Index r = 0; r < kTileRows; ++r)
             for (Index b = 0; b < kTileBlocks; ++b)
-              sums[r][b] +=
-                  load(right + k * Columns + (block + b) * kWidth) * left[(row + r) * Depth + k];
+              sums[r][b] += in_register(load(right + k * Columns + (block + b) * kWidth)) *
+                            left[(row + r) * Depth + k];
         for (Index r = 0; r < kTileRows; ++r)
           for (Index b = 0; b < kTileBlocks; ++b) corner[r * kBlocks + b] = sums[r][b];
       }

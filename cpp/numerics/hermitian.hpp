@@ -122,7 +122,8 @@ class Cholesky {
       C value[Count];
       for (int v = 0; v < Count; ++v) value[v] = x[v * stride + i * step];
       for (Index k = 0; k < i; ++k)
-        for (int v = 0; v < Count; ++v) value[v].subtract(row[k], x[v * stride + k * step]);
+        for (int v = 0; v < Count; ++v)
+          value[v].subtract(in_register(row[k]), in_register(x[v * stride + k * step]));
       for (int v = 0; v < Count; ++v) x[v * stride + i * step] = value[v] * reciprocals_[i];
     }
   }
@@ -136,7 +137,8 @@ class Cholesky {
       const C* below = lower_[i] + i;
       for (Index k = i + 1; k < size(); ++k) {
         below += k;
-        for (int v = 0; v < Count; ++v) value[v].subtract_conj(x[v * stride + k], *below);
+        for (int v = 0; v < Count; ++v)
+          value[v].subtract_conj(in_register(x[v * stride + k]), in_register(*below));
       }
       for (int v = 0; v < Count; ++v) x[v * stride + i] = value[v] * reciprocals_[i];
     }
@@ -180,7 +182,8 @@ class Cholesky {
     C *rows[Rows], value[Rows];
     for (int r = 0; r < Rows; ++r) rows[r] = lower_[first_row + r], value[r] = rows[r][j];
     for (Index k = 0; k < j; ++k)
-      for (int r = 0; r < Rows; ++r) value[r].subtract_conj(rows[r][k], pivot_row[k]);
+      for (int r = 0; r < Rows; ++r)
+        value[r].subtract_conj(in_register(rows[r][k]), in_register(pivot_row[k]));
     for (int r = 0; r < Rows; ++r) rows[r][j] = value[r] * reciprocal;
   }
 

@@ -32,6 +32,9 @@ struct Lane {
   Packet v;
 
   Lane() = default;
+  // Left to itself GCC copies a struct in 16-byte pieces, and the wide load that follows stalls.
+  FF_INLINE Lane(const Lane& other) : v(other.v) {}
+  FF_INLINE Lane& operator=(const Lane& other) { return v = other.v, *this; }
   FF_INLINE Lane(T value) : v(packet::pset1<Packet>(value)) {}
 
   static FF_INLINE Lane of(Packet value) {
@@ -109,6 +112,21 @@ struct ComplexLane {
     im = im - a.im * b.re + a.re * b.im;
   }
 };
+
+// For a loaded value that is used more than once. GCC would fold the load into each use, and x86
+// processors then run out of loads before they run out of multipliers.
+template <class T>
+FF_INLINE Lane<T> in_register(Lane<T> value) {
+#ifdef __SSE2__
+  asm("" : "+v"(value.v));
+#endif
+  return value;
+}
+
+template <class T>
+FF_INLINE ComplexLane<T> in_register(ComplexLane<T> value) {
+  return {in_register(value.re), in_register(value.im)};
+}
 
 // Of the lanes of a followed by those of b, those that Pick::at(0), Pick::at(1), ... name.
 template <class Pick, class T, std::size_t... I>

@@ -109,7 +109,11 @@ FF_INLINE Packed<Element> load_block(View<Element, 1> from, Index block) {
 
 template <class Element>
 FF_INLINE void store_block(Packed<Element> value, Index block, View<Element, 1> to) {
-  store_block(&value, block, as_row(to));
+  constexpr Index kWidth = sizeof(Packed<Element>) / sizeof(Element);
+  if (to.stride[0] == 1 && (block + 1) * kWidth <= to.shape[0])
+    return store(value, to.data + block * kWidth);
+  const Packed<Element> spilled = value;
+  store_block(&spilled, block, as_row(to));
 }
 
 }  // namespace farfield

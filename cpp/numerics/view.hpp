@@ -48,6 +48,10 @@ struct View {
     return turned;
   }
 
+  // Of a packed row.
+  Element* begin() const { return data; }
+  Element* end() const { return data + shape[0]; }
+
   operator View<const Element, Rank>() const { return {data, shape, stride}; }
 };
 

@@ -15,9 +15,9 @@ struct FilterKernels {
                       ComplexOut<T, 4> covariances, int threads);
   void (*apply_weights)(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<T, 2> output,
                         int threads);
-  // `power` is (frames, bins): the first iteration's estimate, or empty to use the input's.
-  void (*wpe)(ComplexIn<T, 3> spectra, In<T, 2> power, Index taps, Index delay, Index iterations,
-              T power_floor, T loading, ComplexOut<T, 3> output, int threads);
+
+  void (*wpe)(ComplexIn<T, 3> spectra, Index taps, Index delay, Index iterations, T power_floor,
+              T loading, ComplexOut<T, 3> output, int threads);
 };
 
 template <class T>

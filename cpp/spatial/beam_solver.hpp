@@ -20,7 +20,7 @@ class BeamSolver {
         eigenvector_(channels),
         square_(channels * channels) {}
 
-  void set_noise(const Triangle<T>& noise) { noise_.factor(noise, loading_); }
+  void set_noise(const Triangle<T>& noise, T extra_loading = 0) { noise_.factor(noise, loading_ + extra_loading); }
 
   void set_speech(const Triangle<T>& speech) {
     speech_trace_ = speech.trace();
@@ -70,7 +70,9 @@ class BeamSolver {
   }
 
   // Blind analytic normalisation: w *= sqrt(w^H N N w / channels) / (w^H N w).
-  void ban(C* weights) {
+  void ban(C* weights) { ban(weights, T(channels_)); }
+
+  void ban(C* weights, Lane<T> channels) {
     // The result does not depend on the length of w, but the squares below could overflow.
     Lane<T> peak = kTiny<T>;
     for (Index c = 0; c < channels_; ++c) peak = max(peak, abs(weights[c].re) + abs(weights[c].im));
@@ -84,7 +86,7 @@ class BeamSolver {
     const Lane<T> noise_power = inner(image, image, channels_).re;
     colour(image);
     const Lane<T> gain =
-        sqrt(inner(image, image, channels_).re * (T(1) / channels_)) / max(noise_power, kTiny<T>);
+        sqrt(inner(image, image, channels_).re / channels) / max(noise_power, kTiny<T>);
     for (Index c = 0; c < channels_; ++c) weights[c] *= gain;
   }
 

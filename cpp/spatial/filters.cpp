@@ -81,14 +81,13 @@ void apply_weights(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<
 }
 
 template <class T>
-void wpe(ComplexIn<T, 3> spectra, In<T, 2> power, Index taps, Index delay, Index iterations,
-         T power_floor, T loading, ComplexOut<T, 3> output, int threads) {
+void wpe(ComplexIn<T, 3> spectra, Index taps, Index delay, Index iterations, T power_floor,
+         T loading, ComplexOut<T, 3> output, int threads) {
   const PredictionShape shape{spectra.shape[0], taps, delay};
   const Index frames = spectra.shape[1];
   const auto work = [&](Index begin, Index end) {
     Wpe<T> solver(shape, frames, power_floor, loading);
-    for (Index block = begin; block < end; ++block)
-      solver.run(spectra, power, iterations, block, output);
+    for (Index block = begin; block < end; ++block) solver.run(spectra, iterations, block, output);
   };
   parallel_ranges(block_count<T>(spectra.shape[2]),
                   iterations * frames * shape.unknowns() * (shape.unknowns() + 16), threads, work);

@@ -40,7 +40,7 @@ struct PredictionSums {
   // The product y[s - lag] y[s]^H belongs to every pair of taps that lie `lag` apart, and to one
   // cross term, each time with the weight of another frame. It is formed once for all of them.
   void add(Signals<T> y, const Lane<T>* weights, Index frames) {
-    constexpr Index kChunkFrames = 96;  // keeps the operands of one row in the first-level cache
+    constexpr Index kChunkFrames = kMaxProductFrames;
     const Index channels = shape.channels, delay = shape.delay;
     const Lane<T>* shifted[kMaxTaps + 1];
     C* rows[kMaxTaps + 1];
@@ -89,8 +89,10 @@ FF_INLINE void prediction_tile(PredictionShape shape, const ComplexLane<T>* filt
   for (Index tap = 0; tap < shape.taps; ++tap) {
     const ComplexLane<T>* past = source[0] - shape.delay - tap;
     for (Index i = 0; i < shape.channels; ++i, ++filters, past += source.stride)
-      for (int c = 0; c < Outputs; ++c)
-        for (int t = 0; t < Frames; ++t) rest[c][t].subtract_conj(past[t], filters[c * unknowns]);
+      for (int c = 0; c < Outputs; ++c) {
+        const ComplexLane<T> filter = in_register(filters[c * unknowns]);
+        for (int t = 0; t < Frames; ++t) rest[c][t].subtract_conj(in_register(past[t]), filter);
+      }
   }
   for (int c = 0; c < Outputs; ++c)
     for (int t = 0; t < Frames; ++t) out[c * out_stride + t] = rest[c][t];

@@ -17,9 +17,9 @@ struct Signals {
 
 // sums[k][j] = sum over t of weights[k][t] a[t] conj(b[j][t]). Each product is formed once
 // and used with all of its weights.
-template <int Weights, int Columns, class T, class Sink>
+template <int Weights, int Columns, bool Keep = false, class T, class Sink>
 FF_INLINE void product_tile(const ComplexLane<T>* a, Signals<T> b, const Lane<T>* const* weights,
-                            Index frames, Sink sink) {
+                            Index frames, Sink sink, ComplexLane<T>* kept = nullptr) {
   ComplexLane<T> sums[Weights][Columns];
   const Lane<T>* rows[Weights];
   for (int k = 0; k < Weights; ++k) {
@@ -28,12 +28,16 @@ FF_INLINE void product_tile(const ComplexLane<T>* a, Signals<T> b, const Lane<T>
   }
   for (Index t = 0; t < frames; ++t) {
     if constexpr (Weights == 1) {
-      const ComplexLane<T> weighted = a[t] * rows[0][t];
-      for (int j = 0; j < Columns; ++j) sums[0][j].add_conj(weighted, b[j][t]);
+      const ComplexLane<T> weighted = a[t] * in_register(rows[0][t]);
+      for (int j = 0; j < Columns; ++j) sums[0][j].add_conj(weighted, in_register(b[j][t]));
     } else {
-      for (int j = 0; j < Columns; ++j) {
-        const ComplexLane<T> product = times_conj(a[t], b[j][t]);
-        for (int k = 0; k < Weights; ++k) sums[k][j] += product * rows[k][t];
+      const ComplexLane<T> left = in_register(a[t]);
+      ComplexLane<T> products[Columns];
+      for (int j = 0; j < Columns; ++j) products[j] = times_conj(left, in_register(b[j][t]));
+      if constexpr (Keep) kept[t] = products[0];
+      for (int k = 0; k < Weights; ++k) {
+        const Lane<T> weight = in_register(rows[k][t]);
+        for (int j = 0; j < Columns; ++j) sums[k][j] += products[j] * weight;
       }
     }
   }
@@ -55,6 +59,27 @@ __attribute__((noinline)) void product_rows(const ComplexLane<T>* a, Signals<T> 
       product_rows<Weights, Columns - 1>(a, b, columns, weights, frames, sums, first);
 }
 
+inline constexpr Index kMaxProductFrames = 160;
+
+// For more weights than the registers hold: the first ones keep the products for the rest.
+template <int First, int Rest, class T>
+__attribute__((noinline)) void two_pass_rows(const ComplexLane<T>* a, Signals<T> b, Index columns,
+                                             const Lane<T>* const* weights, Index frames,
+                                             ComplexLane<T>* const* sums) {
+  ComplexLane<T> products[kMaxProductFrames], rest[Rest];
+  for (Index j = 0; j < columns; ++j) {
+    product_tile<First, 1, true>(
+        a, b.from(j, 0), weights, frames, [&](int k, int, auto sum) { sums[k][j] += sum; },
+        products);
+    for (int k = 0; k < Rest; ++k) rest[k] = ComplexLane<T>::zero();
+    for (Index t = 0; t < frames; ++t) {
+      const ComplexLane<T> product = in_register(products[t]);
+      for (int k = 0; k < Rest; ++k) rest[k] += product * in_register(weights[First + k][t]);
+    }
+    for (int k = 0; k < Rest; ++k) sums[First + k][j] += rest[k];
+  }
+}
+
 // sums[k][j] += sum over t of weights[k][t] a[t] conj(b[j][t]), for k < count and j < columns.
 template <class T>
 void add_weighted_products(const ComplexLane<T>* a, Signals<T> b, Index columns,
@@ -62,14 +87,18 @@ void add_weighted_products(const ComplexLane<T>* a, Signals<T> b, Index columns,
                            ComplexLane<T>* const* sums) {
   // Tiles hold at most twelve sums, which with their operands fill sixteen registers.
   while (count > 0) {
-    const Index taken = ceil_div(count, ceil_div(count, 6));
+    const Index taken = ceil_div(count, ceil_div(count, frames <= kMaxProductFrames ? 10 : 6));
     switch (taken) {
       case 1: product_rows<1, 4>(a, b, columns, weights, frames, sums); break;
       case 2: product_rows<2, 2>(a, b, columns, weights, frames, sums); break;
       case 3: product_rows<3, 1>(a, b, columns, weights, frames, sums); break;
       case 4: product_rows<4, 1>(a, b, columns, weights, frames, sums); break;
       case 5: product_rows<5, 1>(a, b, columns, weights, frames, sums); break;
-      default: product_rows<6, 1>(a, b, columns, weights, frames, sums);
+      case 6: product_rows<6, 1>(a, b, columns, weights, frames, sums); break;
+      case 7: two_pass_rows<2, 5>(a, b, columns, weights, frames, sums); break;
+      case 8: two_pass_rows<3, 5>(a, b, columns, weights, frames, sums); break;
+      case 9: two_pass_rows<4, 5>(a, b, columns, weights, frames, sums); break;
+      default: two_pass_rows<5, 5>(a, b, columns, weights, frames, sums);
     }
     count -= taken, weights += taken, sums += taken;
   }

@@ -8,7 +8,7 @@ namespace farfield {
 template <class T>
 class Wpe {
   using C = ComplexLane<T>;
-  static constexpr int kTileFrames = 5;
+  static constexpr int kTileFrames = 6;
 
  public:
   Wpe(PredictionShape shape, Index frames, T power_floor, T loading)
@@ -27,13 +27,12 @@ class Wpe {
         whitener_(shape.channels),
         cholesky_(shape.unknowns()) {}
 
-  void run(ComplexIn<T, 3> spectra, In<T, 2> power, Index iterations, Index block,
-           ComplexOut<T, 3> result) {
+  void run(ComplexIn<T, 3> spectra, Index iterations, Index block, ComplexOut<T, 3> result) {
     const Index channels = shape_.channels;
     for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
-    if (power.shape[0]) load_block(power, block, weights());
+
     for (Index iteration = 0; iteration < iterations; ++iteration) {
-      if (iteration > 0 || !power.shape[0]) measure_power();
+      measure_power();
       invert_power();
       if (iteration == 0)
         whiten();

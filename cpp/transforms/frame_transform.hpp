@@ -14,10 +14,9 @@ namespace farfield {
 template <class T>
 class FrameTransform {
  public:
-  FrameTransform(In<T, 1> window, Index fft_size)
-      : fft_(fft_size), window_(window.shape[0]), unfolded_(window.shape[0] - fft_size) {
-    for (Index n = 0; n < length(); ++n) window_[n] = window[n];
-  }
+  template <class Window>
+  FrameTransform(const Window& window, Index fft_size)
+      : fft_(fft_size), window_(window.begin(), window.end()), unfolded_(length() - fft_size) {}
 
   Index length() const { return window_.size(); }
 

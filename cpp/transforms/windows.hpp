@@ -2,33 +2,42 @@
 #pragma once
 
 #include <cmath>
-#include <stdexcept>
-#include <string>
 #include <utility>
 #include <vector>
 
+#include "numerics/require.hpp"
 #include "numerics/view.hpp"
 
 namespace farfield {
 
 inline constexpr Index kMinRateHz = 8000, kMaxRateHz = 192000, kHopsPerFrame = 4;
 
+// The least number from `value` on with no prime factor above five.
+inline Index next_smooth(Index value) {
+  for (;; ++value) {
+    Index rest = value;
+    for (const Index prime : {2, 3, 5})
+      while (rest % prime == 0) rest /= prime;
+    if (rest == 1) return value;
+  }
+}
+
 // The frame size nearest to 64 ms that transforms fast. Bins are then about as wide at every
 // rate, and the mask network needs no resampling.
 inline Index frame_size(Index rate_hz) {
-  if (rate_hz < kMinRateHz || rate_hz > kMaxRateHz)
-    throw std::invalid_argument("the sample rate must be from " + std::to_string(kMinRateHz) +
-                                " to " + std::to_string(kMaxRateHz) + " Hz, got " +
-                                std::to_string(rate_hz));
-  const auto is_smooth = [](Index value) {
-    for (const Index prime : {2, 3, 5})
-      while (value % prime == 0) value /= prime;
-    return value == 1;
-  };
-  const Index hop = (rate_hz * 16 + 500) / 1000;
+  require_range("the sample rate in Hz", rate_hz, kMinRateHz, kMaxRateHz);
+  const Index eighth = (rate_hz * 8 + 500) / 1000;
   for (Index distance = 0;; ++distance)
-    for (const Index candidate : {hop - distance, hop + distance})
-      if (is_smooth(candidate)) return kHopsPerFrame * candidate;
+    for (const Index candidate : {eighth - distance, eighth + distance})
+      if (next_smooth(candidate) == candidate) return 8 * candidate;
+}
+
+// The spectrum of a delay, from zero to half the sample rate.
+template <class T>
+void fill_delay(double delay_samples, ComplexOut<T, 1> spectrum) {
+  const auto step = std::polar(1.0, -kPi * delay_samples / (spectrum.shape[0] - 1));
+  std::complex<double> value = 1;
+  for (Index f = 0; f < spectrum.shape[0]; ++f, value *= step) spectrum[f] = std::complex<T>(value);
 }
 
 // Analysis, then synthesis.
@@ -43,6 +52,35 @@ inline Windows hann_windows(Index size, Index hop) {
   }
   for (Index n = 0; n < size; ++n) synthesis[n] = analysis[n] / overlap[n % hop];
   return {analysis, synthesis};
+}
+
+// The prototype lowpass of a filterbank with taps / 2 subbands that is decimated by taps / 8, for
+// analysis and for synthesis: a sinc under a Kaiser window.
+//
+// Folding the frame adds each sample to the one half a frame away. Those terms cancel if the
+// prototype is orthogonal to itself shifted by half its length, which fixes the sinc's width.
+inline Windows polyphase_windows(Index taps) {
+  constexpr double kKaiserBeta = 8;
+  const auto bessel = [](double x) {
+    double total = 1, term = 1;
+    for (int k = 1; k < 24; ++k) total += term *= x * x / (4 * k * k);
+    return total;
+  };
+  std::vector<double> kaiser(taps), prototype(taps), overlap(taps / 8, 0.0);
+  const auto position = [&](Index n) { return (2. * n + 1) / taps - 1; };
+  for (Index n = 0; n < taps; ++n)
+    kaiser[n] = bessel(kKaiserBeta * std::sqrt(1 - position(n) * position(n)));
+  for (double narrow = 1, wide = 2; wide - narrow > 1e-7;) {
+    const double width = (narrow + wide) / 2;
+    for (Index n = 0; n < taps; ++n)
+      prototype[n] = kaiser[n] * std::sin(kPi * width * position(n)) / position(n);
+    double shifted = 0;
+    for (Index n = 0; n < taps / 2; ++n) shifted += prototype[n] * prototype[n + taps / 2];
+    (shifted > 0 ? narrow : wide) = width;
+  }
+  for (Index n = 0; n < taps; ++n) overlap[n % (taps / 8)] += prototype[n] * prototype[n];
+  for (Index n = 0; n < taps; ++n) prototype[n] /= std::sqrt(overlap[n % (taps / 8)]);
+  return {prototype, prototype};
 }
 
 }  // namespace farfield

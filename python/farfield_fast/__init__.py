@@ -1,3 +1,61 @@
-from farfield_fast.beamformers import *
-from farfield_fast.spatial import *
-from farfield_fast.transforms import *
+"""Turns what any microphone array hears into one channel for a speech recogniser."""
+
+from farfield_fast._core import instruction_set, instruction_sets, use_instruction_set
+from farfield_fast.beamformers import (
+    best_reference,
+    blind_analytic_normalization,
+    gev_weights,
+    mvdr_weights,
+    normalize_group_delay,
+    rank_one_covariance,
+    solve_hermitian,
+    steered_mvdr_weights,
+)
+from farfield_fast.blocking.blocker import BlockingMatrix, Wiener, fit_blocking_matrix
+from farfield_fast.blocking.pair import Pair
+from farfield_fast.blocking.scene import locate_talker, tdoa_from_angle
+from farfield_fast.blocking.trinicon import trinicon
+from farfield_fast.filterbank import Filterbank
+from farfield_fast.health import check_channels
+from farfield_fast.masks import estimate_masks
+from farfield_fast.modes.recordings import enhance
+from farfield_fast.modes.stream import Segments, Stream
+from farfield_fast.notes import InputWarning
+from farfield_fast.online import OnlineMvdr
+from farfield_fast.spatial import apply_weights, spatial_covariance, wpe
+from farfield_fast.transforms import frame_size, istft, stft
+
+__all__ = [
+    "BlockingMatrix",
+    "Filterbank",
+    "InputWarning",
+    "OnlineMvdr",
+    "Pair",
+    "Segments",
+    "Stream",
+    "Wiener",
+    "apply_weights",
+    "best_reference",
+    "blind_analytic_normalization",
+    "check_channels",
+    "enhance",
+    "estimate_masks",
+    "fit_blocking_matrix",
+    "frame_size",
+    "gev_weights",
+    "instruction_set",
+    "instruction_sets",
+    "istft",
+    "locate_talker",
+    "mvdr_weights",
+    "normalize_group_delay",
+    "rank_one_covariance",
+    "solve_hermitian",
+    "spatial_covariance",
+    "steered_mvdr_weights",
+    "stft",
+    "tdoa_from_angle",
+    "trinicon",
+    "use_instruction_set",
+    "wpe",
+]

@@ -7,10 +7,12 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from farfield_fast import _core
+
 RealArray = NDArray[np.floating[Any]]
 ComplexArray = NDArray[np.complexfloating[Any, Any]]
 
-MAX_CHANNELS = 32
+MAX_CHANNELS = _core.MAX_CHANNELS
 
 
 def as_audio(audio: ArrayLike) -> RealArray:
@@ -18,8 +20,10 @@ def as_audio(audio: ArrayLike) -> RealArray:
     samples = np.asarray(audio)
     if samples.dtype.kind in "iu":
         half_range = 2.0 ** (8 * samples.dtype.itemsize - 1)
-        scaled = np.multiply(samples, np.float32(1 / half_range), dtype=np.float32)
-        return scaled - 1 if samples.dtype.kind == "u" else scaled
+        scaled: RealArray = np.multiply(samples, np.float32(1 / half_range), dtype=np.float32)
+        if samples.dtype.kind == "u":
+            scaled -= 1
+        return scaled
     if samples.dtype.kind != "f":
         raise TypeError(f"audio needs real numbers, got {samples.dtype}")
     return in_dtype(samples, np.float32 if samples.dtype.itemsize <= 4 else np.float64)
@@ -34,7 +38,7 @@ def as_channels(audio: ArrayLike) -> RealArray:
         return samples[None]
     if len(samples) > MAX_CHANNELS >= samples.shape[1]:
         raise ValueError(f"audio needs shape (channels, samples), got {samples.shape}; pass audio.T")
-    check_channels(len(samples))
+    check_channel_count(len(samples))
     return samples
 
 
@@ -52,17 +56,16 @@ def as_complex(*arrays: ArrayLike) -> list[ComplexArray]:
     return [in_dtype(array, np.complex64 if single else np.complex128) for array in given]
 
 
-def as_mask(name: str, mask: ArrayLike, like: ComplexArray) -> RealArray:
-    """Return weights in the precision of ``like``."""
+def as_mask(name: str, mask: ArrayLike, dtype: Any) -> RealArray:
     weights = np.asarray(mask)
     if weights.dtype.kind not in "biuf":
         raise TypeError(f"{name} needs real numbers, got {weights.dtype}")
     if weights.size and not weights.min() >= 0:
         raise ValueError(f"{name} must not be negative or NaN, got {weights.min()}")
-    return in_dtype(weights, like.real.dtype)
+    return in_dtype(weights, dtype)
 
 
-def check_channels(channels: int) -> None:
+def check_channel_count(channels: int) -> None:
     if not 1 <= channels <= MAX_CHANNELS:
         raise ValueError(f"1 to {MAX_CHANNELS} channels are supported, got {channels}")
 
@@ -70,7 +73,7 @@ def check_channels(channels: int) -> None:
 def check_spectra(spectra: ComplexArray) -> None:
     if spectra.ndim != 3 or 0 in spectra.shape:
         raise ValueError(f"spectra need shape (channels, frames, bins), got {spectra.shape}")
-    check_channels(len(spectra))
+    check_channel_count(len(spectra))
 
 
 def check_shape(name: str, array: NDArray[Any], axes: str, shape: tuple[int, ...]) -> None:
@@ -91,15 +94,24 @@ def check_number(name: str, value: float, lowest: float, highest: float) -> floa
     return float(value)
 
 
-def all_finite(array: NDArray[Any]) -> bool:
+def checked_rate(sample_rate: float) -> int:
+    return round(check_number("the sample rate in Hz", sample_rate, _core.MIN_RATE_HZ, _core.MAX_RATE_HZ))
+
+
+def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+
+
+def _all_finite(array: NDArray[Any]) -> bool:
     if array.dtype.kind == "c" and array.flags.c_contiguous:
         array = array.view(array.real.dtype)  # several times faster
     return bool(np.isfinite(array).all())
 
 
-def check_finite(result: NDArray[Any], inputs: str) -> None:
+def check_finite(result: ArrayLike, inputs: str) -> None:
     """NaN spreads, so a look at a small result covers a large input."""
-    if not all_finite(result):
+    if not _all_finite(np.asarray(result)):
         raise ValueError(f"NaN, infinite or overflowing values in {inputs}")
 
 

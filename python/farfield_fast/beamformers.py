@@ -14,7 +14,7 @@ from farfield_fast import _core
 from farfield_fast._arrays import (
     ComplexArray,
     as_complex,
-    check_channels,
+    check_channel_count,
     check_count,
     check_finite,
     check_number,
@@ -154,7 +154,7 @@ def solve_hermitian(
 def _check_matrices(name: str, matrices: ComplexArray, loading: float) -> None:
     if matrices.ndim != 3 or matrices.shape[1] != matrices.shape[2]:
         raise ValueError(f"{name} needs shape (bins, channels, channels), got {matrices.shape}")
-    check_channels(matrices.shape[1])
+    check_channel_count(matrices.shape[1])
     check_number("loading", loading, 0, 1e3)
 
 

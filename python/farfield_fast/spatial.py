@@ -34,7 +34,7 @@ def spatial_covariance(
     if mask is None:
         weights = np.broadcast_to(np.ones(bins, values.real.dtype), (frames, bins))
     else:
-        weights = as_mask("mask", mask, values)
+        weights = as_mask("mask", mask, values.real.dtype)
     if weights.ndim == 3:
         check_count("the number of masks", len(weights), 1, MAX_MASKS)
     stack = weights if weights.ndim == 3 else weights[None]
@@ -66,7 +66,6 @@ def wpe(
     delay: int = 3,
     iterations: int = 3,
     *,
-    power: ArrayLike | None = None,
     power_floor: float = 1e-4,
     loading: float = 1e-6,
     threads: int | None = None,
@@ -77,7 +76,6 @@ def wpe(
     the frames ``delay`` to ``delay + taps - 1`` before it, with errors weighted by the inverse of
     the output's power. The frames should outnumber ``taps * channels`` several times over.
 
-    power: (frames, bins), an estimate of the dry speech's power for the first iteration.
     power_floor: the least power, relative to the bin's mean.
     loading: relative diagonal loading of the normal equations, after the channels are whitened.
     """
@@ -88,10 +86,7 @@ def wpe(
     check_count("iterations", iterations, 1, 100)
     check_number("power_floor", power_floor, 1e-12, 1)
     check_number("loading", loading, 0, 1e3)
-    first_power = as_mask("power", np.empty((0, 0)) if power is None else power, values)
-    if power is not None:
-        check_shape("power", first_power, "frames, bins", values.shape[1:])
     result = np.empty(values.shape, values.dtype)
-    _core.wpe(values, first_power, taps, delay, iterations, power_floor, loading, result, thread_count(threads))
-    check_finite(result[:, -1], "the spectra or the power")
+    _core.wpe(values, taps, delay, iterations, power_floor, loading, result, thread_count(threads))
+    check_finite(result[:, -1], "the spectra")
     return result

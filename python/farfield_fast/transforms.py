@@ -16,10 +16,16 @@ from farfield_fast._arrays import (
     as_complex,
     check_count,
     check_finite,
+    checked_rate,
     thread_count,
 )
 
 MAX_FRAME_SAMPLES = 1 << 16
+
+
+def frame_size(sample_rate: float) -> int:
+    """Return the frame size, about 64 ms, that the built-in network expects at this rate."""
+    return _core.frame_size(checked_rate(sample_rate))
 
 
 def stft(
@@ -51,10 +57,14 @@ def istft(
     return synthesise(values, _windows(size, hop, values.real.dtype)[1], hop, length, threads)
 
 
+def frame_count(samples: int, window_samples: int, hop: int) -> int:
+    return math.ceil((samples + window_samples - hop) / hop)
+
+
 def analyse(audio: RealArray, window: RealArray, size: int, hop: int, threads: int | None) -> ComplexArray:
     """Transform with any window that is a whole number of transforms long."""
     channels = as_channels(audio)
-    frames = math.ceil((channels.shape[1] + len(window) - hop) / hop)
+    frames = frame_count(channels.shape[1], len(window), hop)
     spectra = np.empty((len(channels), frames, size // 2 + 1), np.result_type(audio, np.complex64))
     _core.analyse(channels, window, hop, spectra, thread_count(threads))
     check_finite(spectra[..., 0].real, "the audio")

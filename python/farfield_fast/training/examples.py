@@ -55,7 +55,7 @@ def _example(mixture: Mixture, rng: np.random.Generator) -> Example:
 
     target_power, rest_power = abs(target) ** 2, abs(spectra[0] - target) ** 2
     talker, rest = (power @ band_interpolation(BINS) for power in (target_power, rest_power))
-    heard = spectra.take(LOSS_BINS, axis=2)
+    heard = np.ascontiguousarray(spectra[..., LOSS_BINS])
     if rng.random() < 0.7:  # as offline; streams start without dereverberation
         heard = wpe(heard, taps=min(5, 28 // len(heard)), delay=3, iterations=2, threads=1)
     return Example(

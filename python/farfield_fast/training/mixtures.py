@@ -28,7 +28,8 @@ class Mixer:
         self._size = step * fft.next_fast_len(-(-(samples + RESPONSE_SAMPLES) // step), real=True)
         self._hz = fft.rfftfreq(self._size, 1 / RATE_HZ).astype(np.float32)
         self._talker, self._early, self._others = (
-            [self._spectrum(response) for response in group] for group in (room.talker, room.early, room.others)
+            [self._spectrum(response) for response in group]
+            for group in (room.talker, room.early, room.others)
         )
         self._microphones = len(room.microphones_m)
         distances_m = np.linalg.norm(room.microphones_m[:, None] - room.microphones_m, axis=-1)

@@ -27,7 +27,7 @@ class Room:
 
 
 @dataclass(frozen=True)
-class _Shoebox:
+class Shoebox:
     size_m: Points
     t60_s: float
     treble_t60_s: float
@@ -82,10 +82,10 @@ def _random_array(count: int, rng: np.random.Generator) -> Points:
     radius_m = np.exp(rng.uniform(np.log(0.02), np.log(0.13 if rng.random() < 0.93 else 0.6)))
     shape = rng.choice(["ring", "line", "cloud"], p=[0.45, 0.2, 0.35])
     if shape == "cloud":
-        return radius_m * rng.uniform(-1, 1, (count, 3)) * [1, 1, rng.random()]
+        return np.asarray(radius_m * rng.uniform(-1, 1, (count, 3)) * [1, 1, rng.random()])
     turn = rng.uniform(0, 2 * np.pi)
     if shape == "line":
-        return radius_m * np.linspace(-1, 1, count)[:, None] * [np.cos(turn), np.sin(turn), 0]
+        return np.outer(radius_m * np.linspace(-1, 1, count), [np.cos(turn), np.sin(turn), 0])
     angle = turn + 2 * np.pi * np.arange(count) / count
     ring = radius_m * np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=1)
     if count > 4 and rng.random() < 0.4:
@@ -101,7 +101,7 @@ def random_room(microphones: int, rng: np.random.Generator) -> Room:
     outward = offsets_m / (np.linalg.norm(offsets_m, axis=1, keepdims=True) + 1e-9)
     directivity = rng.uniform(0.2, 0.85) if rng.random() < 0.35 else 0
     t60_s = rng.uniform(0.15, 0.8)
-    box = _Shoebox(size_m, t60_s, t60_s * rng.uniform(0.6, 1), centre_m + offsets_m, directivity * outward)
+    box = Shoebox(size_m, t60_s, t60_s * rng.uniform(0.6, 1), centre_m + offsets_m, directivity * outward)
 
     def place(nearest_m: float, farthest_m: float) -> Points:
         while True:

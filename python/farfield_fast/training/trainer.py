@@ -59,7 +59,7 @@ class Trainer:
         logits, state = self.network(features, self._state)
         # Some examples start where others ended: a stream runs on through changes of scene.
         fresh = torch.rand(len(batch)) < 0.7
-        self._state = tuple(part.detach().clone() for part in state)  # type: ignore[assignment]
+        self._state = tuple(part.detach().clone() for part in state)
         for part in self._state:
             part[fresh] = 0
 
@@ -81,7 +81,7 @@ class Trainer:
 
     def _descend(self, loss: torch.Tensor) -> None:
         self.network.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         gradient_norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         self.step += 1
         rate = _LEARNING_RATE * min(self.step / 30, 1, 2.5 * (1 - (self.step - 1) / self.recipe.steps))
@@ -139,7 +139,9 @@ def train(
 
 def _batches(examples: Examples, recipe: Recipe, workers: int) -> Iterator[list[Example]]:
     prefetch = recipe.batch if workers else None
-    loader = DataLoader(examples, None, num_workers=workers, collate_fn=Example._make, prefetch_factor=prefetch)
+    loader = DataLoader(
+        examples, None, num_workers=workers, collate_fn=Example._make, prefetch_factor=prefetch
+    )
     supply, rng = iter(loader), np.random.default_rng(recipe.seed)
     pool: deque[Example] = deque(maxlen=_POOL_BATCHES * recipe.batch)
     while True:

@@ -1,0 +1,70 @@
+#include "bindings/binding.hpp"
+
+namespace farfield {
+namespace {
+
+template <class T>
+void bind_online_mvdr(py::module_& module, const char* name) {
+  LockedClass<OnlineMvdr<T>>(module, name, &OnlineKernels<T>::make_mvdr)
+      .def("process", &OnlineMvdr<T>::process)
+      .def("hold", &OnlineMvdr<T>::hold)
+      .def("reset", &OnlineMvdr<T>::reset);
+}
+
+}  // namespace
+
+void bind_stream(py::module_& module) {
+  py::class_<OnlineMvdrConfig>(module, "OnlineMvdrConfig")
+      .def(py::init())
+      .def_readwrite("channels", &OnlineMvdrConfig::channels)
+      .def_readwrite("bins", &OnlineMvdrConfig::bins)
+      .def_readwrite("reference", &OnlineMvdrConfig::reference)
+      .def_readwrite("speech_memory", &OnlineMvdrConfig::speech_memory)
+      .def_readwrite("noise_memory", &OnlineMvdrConfig::noise_memory)
+      .def_readwrite("burn_in_frames", &OnlineMvdrConfig::burn_in_frames)
+      .def_readwrite("loading", &OnlineMvdrConfig::loading);
+  bind_online_mvdr<float>(module, "SingleOnlineMvdr");
+  bind_online_mvdr<double>(module, "DoubleOnlineMvdr");
+
+  module.attr("REPLACED_SAMPLES") = unsigned{kReplacedSamples};
+  module.attr("CHANNELS_CHANGED") = unsigned{kChannelsChanged};
+  py::enum_<StreamMode>(module, "StreamMode")
+      .value("frame", StreamMode::kFrame)
+      .value("segment", StreamMode::kSegment);
+  py::enum_<StreamMethod>(module, "StreamMethod")
+      .value("mvdr", StreamMethod::kMvdr)
+      .value("blocking_wiener", StreamMethod::kBlockingWiener);
+  py::class_<PairConfig>(module, "PairConfig")
+      .def_readwrite("channels", &PairConfig::channels)
+      .def_readwrite("delay_s", &PairConfig::delay_s)
+      .def_readwrite("spacing_s", &PairConfig::spacing_s)
+      .def_readwrite("blocker", &PairConfig::blocker)
+      .def_readwrite("wiener", &PairConfig::wiener);
+  py::class_<StreamConfig>(module, "StreamConfig")
+      .def(py::init())
+      .def_readwrite("channels", &StreamConfig::channels)
+      .def_readwrite("rate_hz", &StreamConfig::rate_hz)
+      .def_readwrite("reference", &StreamConfig::reference)
+      .def_readwrite("method", &StreamConfig::method)
+      .def_readwrite("pair", &StreamConfig::pair)
+      .def_readwrite("mode", &StreamConfig::mode)
+      .def_readwrite("dereverb", &StreamConfig::dereverb)
+      .def_readwrite("check_channels", &StreamConfig::check_channels)
+      .def_readwrite("segment_delayed", &StreamConfig::segment_delayed)
+      .def_readwrite("segment_s", &StreamConfig::segment_s)
+      .def_readwrite("context_s", &StreamConfig::context_s)
+      .def_readwrite("speech_decay_s", &StreamConfig::speech_decay_s)
+      .def_readwrite("noise_decay_s", &StreamConfig::noise_decay_s);
+  LockedClass<Stream>(module, "Stream", &StreamKernels::make_stream)
+      .def("process", &Stream::process)
+      .def("flush", &Stream::flush)
+      .def("reset", &Stream::reset)
+      .def("hold", &Stream::hold)
+      .def("latency", &Stream::latency)
+      .def("pair", &Stream::pair)
+      .def("hop", &Stream::hop)
+      .def("speech_probability", &Stream::speech_probability)
+      .def("channel_status", &Stream::channel_status);
+}
+
+}  // namespace farfield

@@ -1,0 +1,160 @@
+// Decides which channels to leave out. Every rule keeps a channel when in doubt.
+#pragma once
+
+#include <bitset>
+
+#include "health/api.hpp"
+#include "health/evidence.hpp"
+
+namespace farfield {
+
+using ChannelSet = std::bitset<kMaxChannels>;
+
+// The similarity above which two channels plainly hear the same scene.
+inline constexpr double kPlainSimilarity = 0.7;
+
+class Judge {
+ public:
+  explicit Judge(const ChannelEvidence& evidence)
+      : evidence_(evidence), channels_(evidence.channels()) {
+    for (Index c = 0; c < channels_; ++c) usable_.set(c);
+    drop_silent();
+    while (drop_one_duplicate()) continue;
+    constexpr double kLeastFrames = 20;
+    if (evidence.frames() < kLeastFrames || usable_.count() < 2) return;
+    drop_unrelated();
+    drop_processed();
+  }
+
+  ChannelStatus status(Index channel) const { return statuses_[channel]; }
+
+  // The channel's similarity to the usable channel that is most like it.
+  double best_similarity(Index c) const {
+    double best = 0;
+    for_usable([&](Index d) { best = d == c ? best : std::max(best, evidence_.similarity(c, d)); });
+    return best;
+  }
+
+ private:
+  template <class Visit>
+  void for_usable(Visit visit) const {
+    for (Index c = 0; c < channels_; ++c)
+      if (usable_[c]) visit(c);
+  }
+
+  void drop(Index channel, ChannelStatus why) { usable_.reset(channel), statuses_[channel] = why; }
+
+  void drop_silent() {
+    double least = 1;
+    for_usable([&](Index c) { least = std::min(least, evidence_.silent_share(c)); });
+    for_usable([&](Index c) {
+      if (least == 1 || evidence_.silent_share(c) > least + 0.15) drop(c, ChannelStatus::kSilent);
+    });
+  }
+
+  // The inverse of the correlation matrix has on its diagonal how well the other channels predict
+  // each one. Of an average and its parts, the average is the best predicted.
+  bool drop_one_duplicate() {
+    constexpr double kPredictionGain = 3000;  // 35 dB, which 16-bit rounding of an average allows
+    Index members[kMaxChannels], n = 0;
+    for_usable([&](Index c) { members[n++] = c; });
+    double sweep[kMaxChannels][kMaxChannels];
+    for (Index i = 0; i < n; ++i)
+      for (Index j = 0; j < n; ++j)
+        sweep[i][j] = i == j ? 1 + 1e-5 : evidence_.treble_correlation(members[i], members[j]);
+    for (Index k = 0; k < n; ++k) {
+      const double reciprocal = 1 / std::max(sweep[k][k], 1e-6);
+      for (Index i = 0; i < n; ++i) {
+        if (i == k) continue;
+        const double factor = sweep[i][k] * reciprocal;
+        for (Index j = 0; j < n; ++j) sweep[i][j] -= factor * sweep[k][j];
+        sweep[i][k] = -factor;
+      }
+      for (Index j = 0; j < n; ++j) sweep[k][j] *= reciprocal;
+      sweep[k][k] = reciprocal;
+    }
+    double best_gain = 0;
+    for (Index i = 0; i < n; ++i) best_gain = std::max(best_gain, sweep[i][i]);
+    // Of equal copies, the first stays.
+    for (Index i = n - 1; i >= 0 && best_gain > kPredictionGain; --i)
+      if (sweep[i][i] > 0.8 * best_gain) return drop(members[i], ChannelStatus::kDuplicate), true;
+    return false;
+  }
+
+  // The channels that can be reached from `seed` through pairs of at least this similarity.
+  ChannelSet group_of(Index seed, double link) const {
+    Index members[kMaxChannels] = {seed}, count = 1;
+    ChannelSet group;
+    group.set(seed);
+    for (Index i = 0; i < count; ++i)
+      for_usable([&](Index d) {
+        if (!group[d] && evidence_.similarity(members[i], d) > link)
+          group.set(members[count++] = d);
+      });
+    return group;
+  }
+
+  void drop_unrelated() {
+    double similarity[kMaxChannels] = {}, closest = 0, liveliest_db = 0, steepest_db = -1e9;
+    for_usable([&](Index c) {
+      closest = std::max(closest, similarity[c] = best_similarity(c));
+      liveliest_db = std::max(liveliest_db, evidence_.liveliness_db(c));
+    });
+    const auto dull = [&](Index c) {
+      return liveliest_db > 3 && evidence_.liveliness_db(c) < 0.5 * liveliest_db;
+    };
+    for_usable([&](Index c) {
+      if (!dull(c)) steepest_db = std::max(steepest_db, evidence_.tilt_db(c));
+    });
+    const bool some_agree = closest > kPlainSimilarity;
+    ChannelSet majority;
+    for_usable([&](Index c) {
+      if (!some_agree || majority.any()) return;
+      const ChannelSet group = group_of(c, 0.6 * closest);
+      if (2 * group.count() > usable_.count()) majority = group;
+    });
+    for_usable([&](Index c) {
+      // With no majority to go by, a channel must be like no other, and be the worse one.
+      const bool worse = dull(c) || evidence_.tilt_db(c) < std::min(steepest_db - 6, 6.);
+      if (majority.any() ? !majority[c] : similarity[c] < 0.3 && (some_agree || worse))
+        drop(c, ChannelStatus::kUnrelated);
+    });
+  }
+
+  // Neighbouring microphones keep a steady ratio in the bass. A channel that does not is either
+  // far away, and then has lost their phase too, or has been delayed or had its gain ridden.
+  void drop_processed() {
+    const auto nearest_wander_db = [&](Index c) {
+      double least = 1e9;
+      for_usable([&](Index d) {
+        if (d != c) least = std::min(least, evidence_.level_wander_db(c, d));
+      });
+      return least;
+    };
+    double wander_db[kMaxChannels] = {}, steadiest_db = 1e9;
+    for_usable([&](Index c) {
+      steadiest_db = std::min(steadiest_db, wander_db[c] = nearest_wander_db(c));
+    });
+    ChannelSet suspects;
+    for_usable([&](Index c) { suspects[c] = wander_db[c] > std::max(1.5, 2.5 * steadiest_db); });
+    if (2 * suspects.count() >= usable_.count()) return;
+    for_usable([&](Index c) {
+      double lock = 0;
+      for_usable([&](Index d) {
+        if (suspects[c] && !suspects[d]) lock = std::max(lock, evidence_.phase_lock(c, d));
+      });
+      // No microphone in the same room strays this far. The playback that they all hear does.
+      if (suspects[c] && wander_db[c] > 7)
+        drop(c, ChannelStatus::kUnrelated);
+      else if (lock > 0.65)
+        drop(c, ChannelStatus::kProcessed);
+    });
+  }
+
+  const ChannelEvidence& evidence_;
+  Index channels_;
+  ChannelSet usable_;
+  ChannelStatus statuses_[kMaxChannels] = {};
+};
+
+}  // namespace farfield

@@ -1,0 +1,129 @@
+/* libfarfield: live far-field speech enhancement for any microphone array.
+ *
+ * Only the create and destroy calls allocate; no other call allocates, locks or does I/O. A handle
+ * may be used by one thread at a time. Buffers belong to the caller.
+ */
+#ifndef FARFIELD_FARFIELD_H_
+#define FARFIELD_FARFIELD_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define FF_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum ff_status {
+  FF_OK = 0,
+  FF_ERROR_ARGUMENT = 1, /* a null pointer, a setting out of range or damaged weights */
+  FF_ERROR_MEMORY = 2,
+  FF_ERROR_PROCESSOR = 3 /* this build has no kernels that the processor runs */
+} ff_status;
+
+FF_API const char* ff_status_message(ff_status status);
+
+/* Why this thread's last create call failed, in more words than its status. */
+FF_API const char* ff_create_error(void);
+
+/* The whole pipeline, on audio. */
+
+typedef enum ff_method {
+  FF_METHOD_MVDR = 0,
+  FF_METHOD_BLOCKING_WIENER = 1 /* on two of the channels, in FF_MODE_FRAME */
+} ff_method;
+
+typedef enum ff_mode {
+  FF_MODE_FRAME = 0,
+  FF_MODE_SEGMENT = 1,
+  FF_MODE_SEGMENT_ZERO_DELAY = 2
+} ff_mode;
+
+typedef enum ff_channel_status {
+  FF_CHANNEL_USABLE = 0,
+  FF_CHANNEL_SILENT = 1,
+  FF_CHANNEL_DUPLICATE = 2,
+  FF_CHANNEL_UNRELATED = 3, /* noise, crackle or a playback loopback */
+  FF_CHANNEL_PROCESSED = 4
+} ff_channel_status;
+
+typedef struct ff_config {
+  int32_t channels;       /* 1 to 32 */
+  int32_t sample_rate_hz; /* 8000 to 192000 */
+  int32_t method;         /* an ff_method */
+  int32_t mode;           /* an ff_mode */
+  int32_t reference;      /* the channel whose view of the talker is kept */
+  int32_t dereverb;       /* 0 or 1 */
+  int32_t check_channels; /* 0 or 1: leave out channels that fail */
+  const void* weights;    /* a file from `farfield train`, or NULL; copied by ff_stream_create */
+  size_t weights_bytes;
+
+  /* For FF_METHOD_BLOCKING_WIENER. */
+  int32_t pair[2];      /* -1, -1: the reference and the next usable channel */
+  double tdoa_s;        /* how much later pair[1] hears the talker; NAN: locate the talker */
+  double spacing_m;     /* 0: unknown */
+  const float* blocker; /* fitted filters, 2 x blocker_taps, with their tdoa_s; NULL: adapt */
+  size_t blocker_taps;
+} ff_config;
+
+typedef struct ff_stream ff_stream;
+
+FF_API ff_config ff_default_config(int32_t channels, int32_t sample_rate_hz);
+FF_API ff_status ff_stream_create(const ff_config* config, ff_stream** stream);
+FF_API void ff_stream_destroy(ff_stream* stream);
+
+/* in: num_samples x channels, interleaved. out: num_samples, ff_stream_latency() samples late.
+ * Any num_samples gives the same output. The two buffers must not overlap. Samples that are not
+ * finite count as zero, and int16 output saturates. */
+FF_API ff_status ff_stream_process(ff_stream* stream, const float* in, size_t num_samples,
+                                   float* out);
+FF_API ff_status ff_stream_process_int16(ff_stream* stream, const int16_t* in, size_t num_samples,
+                                         int16_t* out);
+
+/* Writes the last ff_stream_latency() samples, then resets. */
+FF_API ff_status ff_stream_flush(ff_stream* stream, float* out);
+FF_API ff_status ff_stream_flush_int16(ff_stream* stream, int16_t* out);
+FF_API ff_status ff_stream_reset(ff_stream* stream);
+
+/* While held is not 0, the beam stays on whoever spoke before. */
+FF_API ff_status ff_stream_hold_beam(ff_stream* stream, int held);
+
+/* These two return 0 for a null stream. */
+FF_API size_t ff_stream_latency(const ff_stream* stream);
+FF_API float ff_stream_speech_probability(const ff_stream* stream);
+FF_API ff_status ff_stream_channel_status(const ff_stream* stream, int32_t channel,
+                                          ff_channel_status* status);
+
+/* The two channels that FF_METHOD_BLOCKING_WIENER is using; -1, -1 for other methods. */
+FF_API ff_status ff_stream_pair(const ff_stream* stream, int32_t pair[2]);
+
+/* The MVDR step alone, for callers with their own transform and masks. */
+
+typedef struct ff_mvdr_config {
+  int32_t channels, bins, reference;
+  int32_t burn_in_frames; /* during which the reference passes through */
+  /* The factors by which a frame's weight falls with each later frame; 1 never forgets. */
+  double speech_memory, noise_memory;
+  double loading; /* added to the noise covariance's diagonal, relative to its mean */
+} ff_mvdr_config;
+
+typedef struct ff_mvdr ff_mvdr;
+
+/* The memories suit a frame every 16 ms. */
+FF_API ff_mvdr_config ff_mvdr_default_config(int32_t channels, int32_t bins);
+FF_API ff_status ff_mvdr_create(const ff_mvdr_config* config, ff_mvdr** mvdr);
+FF_API void ff_mvdr_destroy(ff_mvdr* mvdr);
+
+/* frame: channels x bins complex values, each a real then an imaginary part. Masks: bins values.
+ * out: bins complex values. */
+FF_API ff_status ff_mvdr_step(ff_mvdr* mvdr, const float* frame, const float* speech_mask,
+                              const float* noise_mask, float* out);
+FF_API ff_status ff_mvdr_hold_beam(ff_mvdr* mvdr, int held);
+FF_API ff_status ff_mvdr_reset(ff_mvdr* mvdr);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* FARFIELD_FARFIELD_H_ */

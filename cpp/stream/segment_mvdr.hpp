@@ -1,0 +1,138 @@
+// Segment-level online beamforming (Boeddeker et al. 2018, section 3.2).
+#pragma once
+
+#include "numerics/require.hpp"
+#include "spatial/products.hpp"
+#include "stream/live_beamformer.hpp"
+
+namespace farfield {
+
+// Solves MVDR with BAN at the end of each segment, from the segment and its fading context. The
+// overlap of the frames cross-fades one segment's weights into the next.
+class SegmentMvdr final : public LiveBeamformer<float> {
+  using C = ComplexLane<float>;
+
+ public:
+  SegmentMvdr(const StreamConfig& config, Index bins, double hop_s)
+      : channels_(config.channels),
+        blocks_(block_count<float>(bins)),
+        reference_(config.reference),
+        segment_(to_frames("segment_s", config.segment_s, 0.05, hop_s)),
+        span_(segment_ + to_frames("context_s", config.context_s, 0, hop_s)),
+        delay_(config.segment_delayed ? segment_ - 1 : 0),
+        delayed_(config.segment_delayed),
+        spectra_(blocks_ * channels_ * span_),
+        weights_(blocks_ * channels_),
+        masks_(blocks_ * 2 * span_),
+        faded_masks_(2 * span_),
+        fades_(2 * span_),
+        covariances_(blocks_, CovariancePair<float>(channels_)),
+        solver_(channels_, OnlineMvdrConfig().loading) {
+    require_range("speech_decay_s", config.speech_decay_s, 0.01, 1e6);
+    require_range("noise_decay_s", config.noise_decay_s, 0.01, 1e6);
+    for (Index age = 0; age < span_; ++age) {
+      const double before_segment_s = std::max<Index>(age - segment_ + 1, 0) * hop_s;
+      fades_[age] = std::exp(-before_segment_s / config.speech_decay_s);
+      fades_[span_ + age] = std::exp(-before_segment_s / config.noise_decay_s);
+    }
+    reset();
+  }
+
+  void process(ComplexIn<float, 3> spectra, In<float, 2> speech_mask, In<float, 2> noise_mask,
+               ComplexOut<float, 2> output) override {
+    for (Index t = 0; t < spectra.shape[1]; ++t) {
+      newest_ = (newest_ + 1) % span_;
+      filled_ = (filled_ + 1) % segment_;
+      frames_heard_ = std::min(frames_heard_ + (noise_mask[t][0] > 0), 2 * channels_);
+      for (Index block = 0; block < blocks_; ++block) {
+        C* history = &spectra_[block * channels_ * span_];
+        for (Index c = 0; c < channels_; ++c)
+          history[c * span_ + newest_] = load_block(spectra[c][t], block);
+        masks_[2 * block * span_ + newest_] = load_block(speech_mask[t], block);
+        masks_[(2 * block + 1) * span_ + newest_] = load_block(noise_mask[t], block);
+        const bool due = filled_ == 0;
+        if (due && delayed_) estimate(block);
+        C total = C::zero();
+        for (Index c = 0; c < channels_; ++c)
+          total.add_conj(history[c * span_ + (newest_ + span_ - delay_) % span_],
+                         weights_[block * channels_ + c]);
+        store_block(total, block, output[t]);
+        if (due && !delayed_) estimate(block);
+      }
+    }
+  }
+
+  void hold(bool held) override {
+    // The wake word may lie wholly in the unfinished segment.
+    for (Index block = 0; held && !held_ && block < blocks_; ++block) estimate(block);
+    held_ = held;
+  }
+  Index delay_frames() const override { return delay_; }
+
+  void set_reference(Index channel) override {
+    reference_ = channel;
+    for (Index block = 0; block < blocks_; ++block) solve(block);
+  }
+
+  void forget_channel(Index channel) override {
+    for (Index block = 0; block < blocks_; ++block) {
+      std::fill_n(&spectra_[(block * channels_ + channel) * span_], span_, C::zero());
+      covariances_[block].forget_channel(channel);
+    }
+  }
+
+  void restart() override { std::fill(masks_.begin(), masks_.end(), 0.f);
+ frames_heard_ = 0; }
+
+  void reset() override {
+    std::fill(spectra_.begin(), spectra_.end(), C::zero());
+    restart();
+    for (auto& covariances : covariances_) covariances.clear();
+    set_reference(reference_);
+    newest_ = filled_ = 0, held_ = false;
+  }
+
+ private:
+  static Index to_frames(const char* name, double seconds, double shortest_s, double hop_s) {
+    require_range(name, seconds, shortest_s, 20);
+    return std::lround(seconds / hop_s);
+  }
+
+  void estimate(Index block) {
+    const Index first = held_;  // a held beam keeps its speech covariance
+    for (Index kind = first; kind < 2; ++kind) {
+      covariances_[block].of[kind].clear();
+      const Lane<float>* masks = &masks_[(2 * block + kind) * span_];
+      for (Index slot = 0, age = newest_; slot < span_; ++slot, age = (age ? age : span_) - 1)
+        faded_masks_[kind * span_ + slot] = masks[slot] * fades_[kind * span_ + age];
+    }
+    add_covariances<float>({&spectra_[block * channels_ * span_], span_},
+                           &faded_masks_[first * span_], span_, 2 - first, span_,
+                           covariances_[block].of + first);
+    solve(block);
+  }
+
+  void solve(Index block) {
+    C* weights = &weights_[block * channels_];
+    // With hardly more frames than channels, the beam could cancel the very speech that it heard.
+    solver_.set_noise(covariances_[block].noise(), frames_heard_ < 2 * channels_ ? 1 : 0);
+    solver_.set_speech(covariances_[block].speech());
+    solver_.souden(reference_, weights);
+    // BAN assumes that every channel hears the talker, which one that was left out does not.
+    Lane<float> heard = 0.f;
+    for (Index c = 0; c < channels_; ++c)
+      heard += where_less(0.f, covariances_[block].noise()[c][c].re, Lane<float>(1.f), 0.f);
+    solver_.ban(weights, max(heard, 1.f));
+  }
+
+  Index channels_, blocks_, reference_, segment_, span_, delay_, newest_ = 0, filled_ = 0;
+  Index frames_heard_ = 0;
+ bool delayed_, held_ = false;
+  std::vector<C> spectra_, weights_;  // spectra_ and masks_ are rings of span_ frames
+  std::vector<Lane<float>> masks_, faded_masks_;
+  std::vector<float> fades_;
+  std::vector<CovariancePair<float>> covariances_;
+  BeamSolver<float> solver_;
+};
+
+}  // namespace farfield

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.18)
+project(enhance_pcm C)
+find_package(farfield REQUIRED)
+add_executable(enhance_pcm enhance_pcm.c)
+target_link_libraries(enhance_pcm PRIVATE farfield::farfield)

@@ -1,0 +1,3 @@
+from farfield_fast.cli import main
+
+main(prog_name="farfield")

@@ -1,0 +1,1 @@
+"""The two-channel front end of Maas et al. 2011."""

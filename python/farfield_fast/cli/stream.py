@@ -1,0 +1,83 @@
+"""``farfield stream``"""
+
+import os
+import re
+import sys
+from functools import partial
+from typing import Any
+
+import click
+
+from farfield_fast.cli.messages import note
+from farfield_fast.cli.options import chain_options, library_options
+from farfield_fast.io.pcm import SAMPLE_BYTES, PcmFormat, encode
+from farfield_fast.io.pipe import PcmPipe
+from farfield_fast.modes.live import aligned
+from farfield_fast.modes.stream import STREAM_METHODS, STREAM_MODES, Stream
+from farfield_fast.notes import each_once
+
+_ENCODING = click.Choice(list(SAMPLE_BYTES), case_sensitive=False)
+
+
+@click.command()
+@click.option("--channels", type=int, help="Of raw input.")
+@click.option("--rate", type=int, help="Of raw input, in Hz.")
+@click.option("--format", "encoding", type=_ENCODING, help="Of raw input, little-endian; the default is s16.")
+@click.option("--output-format", type=_ENCODING, default="s16", show_default=True)
+@click.option("--pick", help="The channels to use, from 0, such as 1-4 or 0,2,5. The first is the reference.")
+@chain_options(STREAM_METHODS, STREAM_MODES)
+def stream(
+    channels: int | None,
+    rate: int | None,
+    encoding: str | None,
+    output_format: str,
+    pick: str | None,
+    **options: Any,
+) -> None:
+    """Enhance raw PCM or WAV from standard input, live, to raw mono PCM on standard output."""
+    if sys.stdin.isatty() or sys.stdout.isatty():
+        raise ValueError("standard input and output carry audio; connect both to a pipe or a file")
+    notify = each_once(note)
+    pipe = PcmPipe(partial(os.read, sys.stdin.fileno()), notify)
+    pcm = _input_format(pipe, channels, rate, encoding)
+    picked = _picked_channels(pick, pcm.channels) if pick is not None else list(range(pcm.channels))
+    enhancer = Stream(
+        len(picked), pcm.rate_hz, notify=notify, channel_numbers=picked, **library_options(options)
+    )
+    if len(picked) == 1:
+        notify("there is one channel, so no beam can be formed")
+    for piece in aligned(enhancer, (chunk if pick is None else chunk[picked] for chunk in pipe.chunks(pcm))):
+        sys.stdout.buffer.write(encode(piece, output_format))
+        sys.stdout.buffer.flush()
+
+
+def _input_format(pipe: PcmPipe, channels: int | None, rate: int | None, encoding: str | None) -> PcmFormat:
+    if pipe.header is None:
+        if pipe.peek(5) in (b"fLaC\0", b"OggS\0", b".snd\0"):
+            raise ValueError("the input is an audio file other than WAV; decode it with sox or ffmpeg first")
+        if channels is None or rate is None:
+            raise ValueError("the input has no WAV header, so it needs --channels and --rate")
+        return PcmFormat(channels, rate, encoding or "s16")
+    pcm = pipe.header.format
+    for option, given, stated in (
+        ("--channels", channels, pcm.channels),
+        ("--rate", rate, pcm.rate_hz),
+        ("--format", encoding, pcm.encoding),
+    ):
+        if given not in (None, stated):
+            raise ValueError(f"{option} is {given}, but the WAV header says {stated}")
+    return pcm
+
+
+def _picked_channels(text: str, channels: int) -> list[int]:
+    picked: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
+        if not match or not int(match[1]) <= int(match[2] or match[1]) < channels:
+            raise ValueError(
+                f"--pick needs channels from 0 to {channels - 1}, such as 0,1 or 0-1; got {text!r}"
+            )
+        picked += range(int(match[1]), int(match[2] or match[1]) + 1)
+    if len(set(picked)) < len(picked):
+        raise ValueError(f"--pick names a channel twice: {text!r}")
+    return picked

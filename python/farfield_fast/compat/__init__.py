@@ -1,0 +1,1 @@
+"""Drop-in replacements for other libraries: change the import and keep the calls."""

@@ -1,0 +1,1 @@
+"""Enhancing files, one or many."""

@@ -1,0 +1,1 @@
+"""The offline, frame and segment modes."""

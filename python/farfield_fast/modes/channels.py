@@ -1,0 +1,33 @@
+"""Choosing the channels to use and the one whose view of the talker the output keeps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from farfield_fast._arrays import ComplexArray, check_count
+from farfield_fast.health import describe_fault, faults_in
+from farfield_fast.modes.settings import Settings
+from farfield_fast.notes import Notify
+
+
+class Selection(NamedTuple):
+    channels: list[int]
+    reference: int  # a position in `channels`
+
+
+def select_channels(spectra: ComplexArray, settings: Settings, notify: Notify) -> Selection:
+    faults = faults_in(spectra) if settings.check_channels else {}
+    if len(faults) == len(spectra):  # a silent stretch says nothing about the microphones
+        faults = {}
+    for channel, fault in faults.items():
+        notify(describe_fault(channel, fault))
+    channels = [channel for channel in range(len(spectra)) if channel not in faults]
+    if len(channels) == 1:
+        notify("there is one usable channel, so no beam can be formed")
+    if settings.reference is not None and settings.reference != "best":
+        wanted = check_count("reference", settings.reference, 0, len(spectra) - 1)
+        if wanted in channels:
+            return Selection(channels, channels.index(wanted))
+    # The output has the reference's level, so pass over one that is 10 dB below the rest.
+    powers = (abs(spectra[channels, ::4, 8:248:8]) ** 2).sum(axis=(1, 2))
+    return Selection(channels, int(np.argmax(powers >= 0.1 * np.sort(powers)[len(powers) // 2])))

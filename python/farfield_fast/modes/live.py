@@ -1,0 +1,59 @@
+"""A recording played through a `Stream`, with the latency taken out."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from farfield_fast._arrays import RealArray
+from farfield_fast.blocking.pair import Pair, describe_pair
+from farfield_fast.health import condition, finite
+from farfield_fast.modes.channels import select_channels
+from farfield_fast.modes.pair_chain import choose_pair
+from farfield_fast.modes.settings import Settings
+from farfield_fast.modes.source import Source, blocks_of
+from farfield_fast.modes.stream import Stream
+from farfield_fast.notes import Notify
+from farfield_fast.transforms import frame_size, stft
+
+_BLOCK_S = 10
+
+
+def aligned(stream: Stream, chunks: Iterable[RealArray]) -> Iterator[RealArray]:
+    """Yield output that, joined up, has the timing and the length of the input."""
+    early = stream.latency_samples
+    for chunk in chunks:
+        output = stream.process(chunk)
+        yield output[early:]
+        early = max(early - len(output), 0)
+    yield stream.flush()[early:]
+
+
+def enhance_live(source: Source, settings: Settings, notify: Notify) -> Iterator[RealArray]:
+    """Faults that show in the first seconds are left out from the start; the stream finds later ones."""
+    blocks = blocks_of(source, _BLOCK_S * source.rate_hz)
+    first = finite(next(blocks), notify)
+    spectra = stft(condition(first, notify)[0], frame_size(source.rate_hz), threads=settings.threads)
+    channels, reference = selection = select_channels(spectra, settings, notify)
+    pair = None
+    if settings.method == "blocking-wiener":
+        pair = settings.pair or Pair()
+        named = pair.named_channels(source.channels, source.rate_hz)
+        channels, reference = choose_pair(spectra, selection, named), 0
+        if source.channels > 2 == len(channels) and not named:
+            notify(describe_pair(*channels))
+        pair = replace(pair, channels=None) if len(channels) == 2 else None
+    stream = Stream(
+        len(channels),
+        source.rate_hz,
+        method=settings.method,
+        mode=settings.mode,
+        masks=settings.weights_path(),
+        dereverb=settings.dereverb,
+        reference=reference,
+        check_channels=settings.check_channels,
+        segments=settings.segments,
+        pair=pair,
+        notify=notify,
+        channel_numbers=channels,
+    )
+    return aligned(stream, (block[channels] for block in itertools.chain([first], blocks)))

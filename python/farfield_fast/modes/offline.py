@@ -1,0 +1,54 @@
+"""Offline mode: each stretch of a recording is enhanced with all of that stretch in view."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from farfield_fast._arrays import ComplexArray, RealArray
+from farfield_fast.health import condition, finite
+from farfield_fast.modes.source import Source
+from farfield_fast.notes import Notify
+from farfield_fast.spatial import wpe
+from farfield_fast.transforms import frame_size
+
+LONGEST_WINDOW_S, OVERLAP_S = 24, 1
+_WPE_UNKNOWNS, _FRAMES_PER_UNKNOWN = 36, 5
+
+# Takes (channels, samples) audio and the index of its first frame in the recording.
+EnhanceWindow = Callable[[RealArray, int], RealArray]
+
+
+def enhance_windows(source: Source, enhance: EnhanceWindow, notify: Notify) -> Iterator[RealArray]:
+    """Yield the output piece by piece, from cross-faded windows, so that memory stays bounded."""
+    overlap, hop = OVERLAP_S * source.rate_hz, frame_size(source.rate_hz) // 4
+    windows = math.ceil(source.samples / (LONGEST_WINDOW_S * source.rate_hz))
+    stride = hop * round(source.samples / max(windows, 1) / hop)
+    fade_in = np.sin(np.linspace(0, np.pi / 2, overlap, dtype=np.float32)) ** 2
+    audio: RealArray = np.empty(0)
+    tail: RealArray = np.empty(0)
+    for index in range(windows):
+        start, last = index * stride, index == windows - 1
+        length = source.samples - start if last else stride + overlap
+        fresh = finite(source.read(length - len(tail)), notify)
+        audio = np.concatenate([audio[:, -overlap:], fresh], axis=1) if index else fresh
+        conditioned, gain = condition(audio, notify)
+        output = enhance(conditioned, start // hop)
+        if gain != 1:
+            limit = np.finfo(output.dtype).max
+            output = np.clip(output.astype(np.float64) * gain, -limit, limit).astype(output.dtype)
+        if index:
+            output[:overlap] = tail * (1 - fade_in) + output[:overlap] * fade_in
+        tail = output[stride:]
+        yield output if last else output[:stride]
+
+
+def dereverberate(spectra: ComplexArray, threads: int | None, notify: Notify) -> ComplexArray:
+    """WPE with as many taps as help, and no more than the frames can determine."""
+    channels, frames, _ = spectra.shape
+    taps = min(max(_WPE_UNKNOWNS // channels, 2), 10)
+    taps = min(taps, frames // (_FRAMES_PER_UNKNOWN * channels))
+    if not taps:
+        notify("the recording is too short to remove its reverberation")
+        return spectra
+    return wpe(spectra, taps, delay=2, iterations=2, threads=threads)

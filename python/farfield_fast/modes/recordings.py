@@ -1,0 +1,77 @@
+"""Enhancing a whole recording in any mode."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from farfield_fast._arrays import RealArray, as_channels, checked_rate
+from farfield_fast.blocking.pair import Pair
+from farfield_fast.modes.live import enhance_live
+from farfield_fast.modes.mask_chain import MaskChain
+from farfield_fast.modes.offline import enhance_windows
+from farfield_fast.modes.pair_chain import PairChain
+from farfield_fast.modes.settings import Masks, Reference, Settings
+from farfield_fast.modes.source import ArraySource, Source
+from farfield_fast.modes.stream import Segments
+from farfield_fast.notes import Notify, each_once, warn
+
+
+def enhance(
+    audio: ArrayLike,
+    sample_rate: float,
+    *,
+    method: str = "mvdr",
+    mode: str = "offline",
+    masks: Masks = None,
+    dereverb: bool = True,
+    postfilter: bool = True,
+    reference: Reference = None,
+    check_channels: bool = True,
+    segments: Segments | None = None,
+    pair: Pair | None = None,
+    threads: int | None = None,
+) -> RealArray:
+    """Turn (channels, samples) audio into (samples,) with the same length, timing and scale.
+
+    method: "mvdr", "gev", or "blocking-wiener" for two microphones.
+    mode: "offline", or "frame" or "segment" for what a `Stream` gives.
+    masks: a weights file from ``farfield train``, or offline a (speech, noise) pair of
+        (frames, bins) arrays for ``stft(audio, frame_size(sample_rate))``.
+    dereverb: remove late reverberation with WPE.
+    postfilter: follow an offline beam of just two channels with the network's spectral gain.
+    reference: the channel whose view of the talker is kept, or "best" for the best output SNR.
+        The default is the first sound one.
+    check_channels: leave out dead, crackling, duplicate, processed and loopback channels.
+    segments: the settings of segment mode.
+    pair: the settings of "blocking-wiener".
+    threads: the most threads to use; the default is one for each core.
+
+    Whatever was left out or repaired is reported as an `InputWarning`.
+    """
+    settings = Settings(
+        method, mode, masks, dereverb, postfilter, reference, check_channels, segments, pair, threads
+    )
+    samples = as_channels(audio)
+    notes: list[str] = []
+    pieces = list(enhance_source(ArraySource(samples, checked_rate(sample_rate)), settings, notes.append))
+    for note in notes:
+        warn(note, stacklevel=2)
+    return pieces[0] if len(pieces) == 1 else np.concatenate([np.empty(0, samples.dtype), *pieces])
+
+
+def enhance_source(source: Source, settings: Settings, notify: Notify) -> Iterator[RealArray]:
+    """Yield the output piece by piece."""
+    notify, silent = each_once(notify), True
+    if not source.samples:
+        return
+    if settings.mode == "offline":
+        chain = PairChain if settings.method == "blocking-wiener" else MaskChain
+        pieces = enhance_windows(source, chain(source, settings, notify), notify)
+    else:
+        pieces = enhance_live(source, settings, notify)
+    for piece in pieces:
+        silent = silent and not piece.any()
+        yield piece
+    if silent:
+        notify("the input is silent")

@@ -1,0 +1,162 @@
+"""Live enhancement, over the same C++ pipeline as the C library."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from farfield_fast import _core
+from farfield_fast._arrays import RealArray, as_audio, check_choice, check_count, checked_rate
+from farfield_fast.blocking.pair import Pair, describe_pair
+from farfield_fast.blocking.scene import spacing_seconds
+from farfield_fast.health import NOT_FINITE, describe_fault
+from farfield_fast.masks import WeightsPath, read_weights
+from farfield_fast.notes import Notify, warn
+
+STREAM_MODES = ("frame", "segment")
+STREAM_METHODS = ("mvdr", "blocking-wiener")
+
+
+@dataclass(frozen=True)
+class Segments:
+    """The settings of segment mode; the defaults are the paper's (Boeddeker et al. 2018, section 3.2).
+
+    With ``delayed``, each segment waits for its own weights. Without, it takes those of the segment
+    before and adds no latency. Masks in the context fade by 1/e over the two decay times.
+    """
+
+    delayed: bool = True
+    segment_s: float = 0.7
+    context_s: float = 5.0
+    speech_decay_s: float = 0.5
+    noise_decay_s: float = 5.0
+
+
+def check_combination(method: str, mode: str, segments: Segments | None, pair: Pair | None) -> None:
+    if mode != "offline":
+        check_choice(f"the method in {mode} mode", method, STREAM_METHODS if mode == "frame" else ("mvdr",))
+    if segments and mode != "segment":
+        raise ValueError(f"the settings of segment mode do not apply to {mode} mode")
+    if pair and method != "blocking-wiener":
+        raise ValueError(f"the settings of a pair are for the method blocking-wiener, not {method}")
+
+
+class Stream:
+    """Enhances live audio. The output is the same, bit for bit, however the input is cut up.
+
+    ``mode`` is "frame" or "segment"; the other options are those of `enhance`. ``notify`` gets each
+    message about the input, in place of an `InputWarning`. If the channels are a choice from a larger
+    device, ``channel_numbers`` names them in reports. The arithmetic is in single precision.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        sample_rate: float,
+        *,
+        method: str = "mvdr",
+        mode: str = "frame",
+        masks: WeightsPath | None = None,
+        dereverb: bool = True,
+        reference: int = 0,
+        check_channels: bool = True,
+        segments: Segments | None = None,
+        pair: Pair | None = None,
+        notify: Notify | None = None,
+        channel_numbers: Sequence[int] | None = None,
+    ) -> None:
+        check_choice("a stream's mode", mode, STREAM_MODES)
+        check_combination(method, mode, segments, pair)
+        segments = segments or Segments()
+        config = _core.StreamConfig()
+        config.channels, config.rate_hz, config.reference = channels, checked_rate(sample_rate), reference
+        config.method = _core.StreamMethod.__members__[method.replace("-", "_")]
+        config.mode = _core.StreamMode.__members__[mode]
+        config.dereverb, config.check_channels = dereverb, check_channels
+        config.segment_delayed = segments.delayed
+        config.segment_s, config.context_s = segments.segment_s, segments.context_s
+        config.speech_decay_s, config.noise_decay_s = segments.speech_decay_s, segments.noise_decay_s
+        if pair:
+            config.pair.channels = pair.named_channels(channels, config.rate_hz) or config.pair.channels
+            config.pair.delay_s = math.nan if (tdoa_s := pair.known_tdoa_s()) is None else tdoa_s
+            config.pair.spacing_s, config.pair.wiener = spacing_seconds(pair.spacing_m), pair.wiener.config()
+            config.pair.blocker = pair.blocker.filters.ravel().tolist() if pair.blocker else []
+        self._core = _core.Stream(config, read_weights(masks))
+        self._channels, self._notify = channels, notify or (lambda message: warn(message, stacklevel=3))
+        self._dtype: np.dtype[np.floating] = np.dtype(np.float32)
+        self._numbers = range(channels) if channel_numbers is None else channel_numbers
+        check_count("the length of channel_numbers", len(self._numbers), channels, channels)
+        self._reported: dict[int, str] = {}
+        self._chooses_pair = method == "blocking-wiener" and channels > 2 and not (pair and pair.channels)
+        self._reported_pair: tuple[int, int] | None = None
+
+    @property
+    def latency_samples(self) -> int:
+        """How many samples the output lags the input."""
+        return self._core.latency()
+
+    @property
+    def hop_samples(self) -> int:
+        """The work is done each time that this many samples have come in."""
+        return self._core.hop()
+
+    @property
+    def speech_probability(self) -> float:
+        """From 0 to 1: whether someone speaks in the newest input, which is ahead of the output."""
+        return self._core.speech_probability()
+
+    @property
+    def dropped_channels(self) -> dict[int, str]:
+        """The channels now left out, with reasons as in `check_channels`."""
+        statuses = (self._core.channel_status(channel).name for channel in range(self._channels))
+        return {c: status for c, status in zip(self._numbers, statuses, strict=True) if status != "usable"}
+
+    @property
+    def pair(self) -> tuple[int, int] | None:
+        """The channels that blocking-wiener is using; one channel twice if no other is usable."""
+        first, second = self._core.pair()
+        return None if first < 0 else (self._numbers[first], self._numbers[second])
+
+    def process(self, chunk: ArrayLike) -> RealArray:
+        """Take (channels, samples) and return (samples,), `latency_samples` late."""
+        audio = as_audio(chunk)
+        if audio.ndim == 1 == self._channels:
+            audio = audio[None]
+        if audio.ndim != 2 or len(audio) != self._channels:
+            hint = "; pass chunk.T" if audio.shape[1:] == (self._channels,) else ""
+            raise ValueError(f"chunk needs shape ({self._channels}, samples), got {audio.shape}{hint}")
+        self._dtype = audio.dtype
+        if audio.dtype != np.float32:
+            with np.errstate(over="ignore"):  # the core deals with infinity
+                audio = audio.astype(np.float32)
+        output = np.empty(audio.shape[1], np.float32)
+        events = self._core.process(audio, output)
+        if events & _core.REPLACED_SAMPLES:
+            self._notify(NOT_FINITE)
+        if events & _core.CHANNELS_CHANGED:
+            dropped, known = self.dropped_channels, self._reported
+            self._reported = dropped
+            for channel in sorted(dropped.keys() - known.keys()):
+                self._notify(describe_fault(channel, dropped[channel]))
+        if self._chooses_pair and (pair := self.pair) and pair != self._reported_pair and pair[0] != pair[1]:
+            self._reported_pair = pair
+            self._notify(describe_pair(*pair))
+        return output.astype(self._dtype, copy=False)
+
+    def flush(self) -> RealArray:
+        """Return the last `latency_samples` of the output, and `reset`."""
+        output = np.empty(self.latency_samples, np.float32)
+        self._core.flush(output)
+        self._reported = {}
+        return output.astype(self._dtype, copy=False)
+
+    def hold_beam(self, held: bool = True) -> None:
+        """Keep the beam on whoever has just spoken, until called with ``False``."""
+        self._core.hold(held)
+
+    def reset(self) -> None:
+        """Start afresh."""
+        self._core.reset()
+        self._reported = {}

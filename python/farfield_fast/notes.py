@@ -1,0 +1,26 @@
+"""Telling users what was odd about their input, and what was done about it."""
+
+import warnings
+from collections.abc import Callable
+
+Notify = Callable[[str], None]
+
+
+class InputWarning(UserWarning):
+    """The input had a fault that was worked around, such as a dead channel or a NaN."""
+
+
+def warn(message: str, stacklevel: int = 1) -> None:
+    warnings.warn(message, InputWarning, stacklevel=stacklevel + 1)
+
+
+def each_once(notify: Notify) -> Notify:
+    """Return a ``notify`` that passes over messages it has already given."""
+    given: set[str] = set()
+
+    def notify_once(message: str) -> None:
+        if message not in given:
+            given.add(message)
+            notify(message)
+
+    return notify_once

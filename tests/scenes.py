@@ -1,0 +1,68 @@
+"""Seeded recordings for the tests: the example's voice and noise in simulated rooms."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+from scipy.signal import fftconvolve, lfilter
+
+import farfield_fast as ff
+from farfield_fast.training import rooms
+
+RATE = 16000
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+class Scene(NamedTuple):
+    audio: np.ndarray  # (channels, samples), float32
+    target: np.ndarray  # (channels, samples): the talker's direct sound and first 10 ms
+
+
+@cache
+def voice():
+    return soundfile.read(EXAMPLES / "voice.flac")[0]
+
+
+def ring(count, radius_m):
+    angle = 2 * np.pi * np.arange(count) / count
+    return radius_m * np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=1)
+
+
+def room(offsets_m, t60_s=0.35, directivity=0.0):
+    outward = offsets_m / (np.linalg.norm(offsets_m, axis=1, keepdims=True) + 1e-9)
+    microphones = np.array([3.0, 2.4, 1.0]) + offsets_m
+    return rooms.Shoebox(np.array([6.5, 5, 2.8]), t60_s, t60_s, microphones, directivity * outward)
+
+
+def heard(box, source, position_m, taps=None):
+    return fftconvolve(source[None], box.response(np.array(position_m), 0)[:, :taps])[:, : len(source)]
+
+
+def rumble(samples, seed):
+    return lfilter([1], [1, -0.9], np.random.default_rng(seed).standard_normal(samples))
+
+
+def render(box, snr_db=5, seed=0, talker_m=(4.2, 3.6, 1.5), speech=None):
+    speech = np.pad(voice(), (RATE // 2, 0)) if speech is None else speech
+    talker = heard(box, speech, talker_m)
+    noise = heard(box, rumble(len(speech), seed), (1.2, 3.5, 1.2))
+    hiss = np.random.default_rng(seed + 1).standard_normal(talker.shape)
+    audio = talker + talker.std() * (10 ** (-snr_db / 20) * noise / noise.std() + 0.01 * hiss)
+    gain = 0.3 / abs(audio).max()
+    return Scene((gain * audio).astype(np.float32), gain * heard(box, speech, talker_m, taps=280))
+
+
+@cache
+def scene(channels=4, snr_db=5, radius_m=0.04, t60_s=0.35):
+    made = render(room(ring(channels, radius_m), t60_s), snr_db)
+    made.audio.flags.writeable = False
+    return made
+
+
+def sdr_db(output, target, rate=RATE):
+    """The signal-to-distortion ratio from 160 Hz to 3.8 kHz. A fixed colouring is not distortion."""
+    heard_as, wanted = (ff.stft(x.astype(float), ff.frame_size(rate))[:, 10:243] for x in (output, target))
+    wanted *= (heard_as * wanted.conj()).sum(0) / (abs(wanted) ** 2).sum(0)
+    return 10 * np.log10(np.sum(abs(wanted) ** 2) / np.sum(abs(heard_as - wanted) ** 2))

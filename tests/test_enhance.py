@@ -1,0 +1,167 @@
+"""`enhance` on recordings as users bring them."""
+
+import numpy as np
+import pytest
+import soxr
+
+import farfield_fast as ff
+from equations import error_db
+from scenes import RATE, scene, sdr_db
+
+SETUPS = {
+    "mvdr": {},
+    "gev": {"method": "gev"},
+    "frame": {"mode": "frame"},
+    "segment": {"mode": "segment"},
+    "zero-delay": {"mode": "segment", "segments": ff.Segments(delayed=False)},
+    "blocking": {"method": "blocking-wiener", "pair": ff.Pair(channels=(0, 2))},
+    "live-blocking": {"method": "blocking-wiener", "pair": ff.Pair(channels=(0, 2)), "mode": "frame"},
+}
+every_setup = pytest.mark.parametrize("options", SETUPS.values(), ids=SETUPS)
+any_notes = pytest.mark.filterwarnings("ignore::farfield_fast.InputWarning")
+
+
+def quality_db(audio, **options):
+    return sdr_db(ff.enhance(audio, RATE, **options), scene().target[0])
+
+
+@every_setup
+def test_the_talker_comes_out_cleaner_in_time_and_at_scale(options):
+    audio, target = scene(snr_db=0)
+    output = ff.enhance(audio, RATE, **options)
+    assert output.shape == audio.shape[1:]
+    assert output.dtype == np.float32
+    assert sdr_db(output, target[0]) > sdr_db(audio[0], target[0]) + (1 if "pair" in options else 2)
+    assert np.argmax([output @ np.roll(target[0], lag) for lag in range(-20, 21)]) == 20
+    assert 0.2 < output.std() / audio[0].std() < 1
+
+
+def test_single_precision_matches_double_on_a_small_array():
+    audio = scene(8, 20, radius_m=0.02).audio
+    double = ff.enhance(audio.astype(np.float64), RATE)
+    assert double.dtype == np.float64
+    assert error_db(ff.enhance(audio, RATE), double) < -35
+
+
+def test_enhance_is_the_documented_chain():
+    audio = scene().audio
+    spectra = ff.stft(audio)
+    masks = ff.estimate_masks(spectra)
+    weights = ff.mvdr_weights(*(ff.spatial_covariance(spectra, mask) for mask in masks))
+    expected = ff.istft(ff.apply_weights(weights, spectra), audio.shape[1])
+    assert error_db(ff.enhance(audio, RATE, dereverb=False), expected) < -50
+    assert error_db(ff.enhance(audio, RATE, dereverb=False, masks=masks), expected) < -50
+
+
+def test_the_reference_sets_the_view():
+    audio, target = scene(radius_m=0.1)
+    assert np.argmax(target @ ff.enhance(audio, RATE, reference=2)) == 2
+    best = ff.enhance(audio, RATE, reference="best")
+    assert any(np.array_equal(best, ff.enhance(audio, RATE, reference=c)) for c in range(4))
+
+
+@every_setup
+@pytest.mark.parametrize("gain", [1e-3, 32768])
+def test_the_level_changes_nothing(options, gain):
+    audio = scene().audio
+    assert (
+        error_db(ff.enhance(audio * gain, RATE, **options) / gain, ff.enhance(audio, RATE, **options)) < -30
+    )
+
+
+@pytest.mark.parametrize("gain", [1e-30, 1e30])
+def test_extreme_levels_keep_their_scale(gain):
+    audio = scene().audio
+    assert error_db(ff.enhance(audio * gain, RATE).astype(float) / gain, ff.enhance(audio, RATE)) < -30
+
+
+@every_setup
+def test_an_offset_does_no_harm(options):
+    assert quality_db(scene().audio + 0.2, **options) > quality_db(scene().audio, **options) - 1.5
+
+
+@every_setup
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_one_bad_sample_is_zeroed(options, value):
+    audio = scene().audio.copy()
+    audio[0, 30000] = value
+    with pytest.warns(ff.InputWarning, match="NaN or infinite"):
+        assert quality_db(audio, **options) > quality_db(scene().audio, **options) - 0.5
+
+
+@every_setup
+@pytest.mark.parametrize("at", [0, 40000])
+def test_a_gap_of_zeros_does_no_harm(options, at):
+    gap = np.full(3 * 44 * 256, at)  # whole segments, so that later ones fall as before
+    output = ff.enhance(np.insert(scene().audio, gap, 0, axis=1), RATE, **options)
+    rest = np.delete(output, slice(at, at + len(gap)))
+    assert sdr_db(rest, scene().target[0]) > quality_db(scene().audio, **options) - 1.5
+
+
+@every_setup
+def test_silence_gives_silence(options):
+    with pytest.warns(ff.InputWarning, match="the input is silent"):
+        assert not ff.enhance(np.zeros((4, RATE)), RATE, **options).any()
+
+
+@any_notes
+@every_setup
+@pytest.mark.parametrize("samples", [0, 1, 40, 700, 8000])
+def test_short_clips_keep_their_speech(options, samples):
+    audio = scene(8, snr_db=20).audio[:, 20000:][:, :samples]
+    output = ff.enhance(audio, RATE, **options)
+    assert output.shape == (samples,)
+    assert np.isfinite(output).all()
+    if samples >= 700:
+        assert output @ audio[0] > 0.15 * audio[0] @ audio[0]
+
+
+def test_a_clip_too_short_for_wpe_says_so():
+    with pytest.warns(ff.InputWarning, match="too short"):
+        ff.enhance(scene(8).audio[:, 20000:26000], RATE)
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "frame"}, {"method": "blocking-wiener"}])
+def test_mono_and_mono_saved_as_stereo(options):
+    mono = scene(snr_db=30).audio[0]
+    with pytest.warns(ff.InputWarning, match="one usable channel"):
+        output = ff.enhance(mono, RATE, **options)
+    assert sdr_db(output, scene(snr_db=30).target[0]) > sdr_db(mono, scene(snr_db=30).target[0])
+    with pytest.warns(ff.InputWarning) as notes:
+        np.testing.assert_array_equal(ff.enhance(np.stack([mono, mono]), RATE, **options), output)
+    assert "channel 1 is left out" in str(notes[0].message)
+
+
+def test_clipping_is_reported():
+    with pytest.warns(ff.InputWarning, match="clipped"):
+        ff.enhance(np.clip(10 * scene().audio, -1, 1), RATE)
+
+
+@pytest.mark.parametrize("setup", ["mvdr", "frame", "segment", "blocking", "live-blocking"])
+@pytest.mark.parametrize("rate", [8000, 22050, 44100, 48000])
+def test_other_rates_do_as_well(setup, rate):
+    audio, target = (soxr.resample(part.T, RATE, rate).T for part in scene())
+    output = ff.enhance(audio, rate, **SETUPS[setup])
+    assert sdr_db(output, target[0], rate) > quality_db(scene().audio, **SETUPS[setup]) - 1
+
+
+@pytest.mark.parametrize("setup", ["mvdr", "blocking"])
+def test_a_long_recording_has_no_seams(setup):
+    audio, target = scene()
+    output = ff.enhance(np.tile(audio, 10), RATE, **SETUPS[setup]).reshape(10, -1)
+    scores = [sdr_db(repeat, target[0]) for repeat in output]
+    assert min(scores) > quality_db(audio, **SETUPS[setup]) - 1.5
+
+
+def test_given_masks_follow_a_long_recording():
+    audio, target = (np.tile(part, 5) for part in scene())
+    speech = (abs(ff.stft(target[0])) > abs(ff.stft(audio[0] - target[0]))).astype(np.float32)
+    output = ff.enhance(audio, RATE, masks=(speech, 1 - speech))
+    assert sdr_db(output[-RATE * 5 :], target[0, -RATE * 5 :]) > quality_db(scene().audio) - 1.5
+
+
+def test_two_channels_get_a_postfilter_and_more_do_not():
+    audio = scene().audio
+    filtered, plain = (ff.enhance(audio[::2], RATE, postfilter=on) for on in (True, False))
+    assert filtered[: RATE // 2].std() / filtered.std() < 0.5 * plain[: RATE // 2].std() / plain.std()
+    assert quality_db(audio) == quality_db(audio, postfilter=False)
