@@ -7,7 +7,6 @@ import pytest
 
 import farfield_fast as ff
 from equations import demix, error_db
-from farfield_fast.compat.pyroomacoustics import trinicon as drop_in
 from scenes import RATE, heard, render, ring, room, rumble, sdr_db, voice
 
 BOX = room(ring(2, 0.08), t60_s=0.3)
@@ -180,26 +179,3 @@ def test_the_filterbank_streams(chunk_samples):
     np.testing.assert_array_equal(np.concatenate(frames, axis=1), bank.analyze(audio)[:, :50])
     output = np.hstack([bank.synthesize_chunk(chunk) for chunk in frames])
     assert error_db(output[:, bank.latency_samples :], audio[:, : -bank.latency_samples]) < -70
-
-
-@pytest.mark.parametrize(
-    ("channels", "samples", "options"),
-    [
-        (2, 50000, {}),
-        (2, 5000, {}),
-        (3, 9001, {"filter_length": 100, "block_length": 333, "n_blocks": 11, "alpha_on": 3, "j_max": 2}),
-        (
-            2,
-            4000,
-            {"w0": np.eye(2)[..., None] * np.hanning(31), "block_length": 20, "lambd_a": 0.6, "mu": 1e-5},
-        ),
-        (2, 3000, {"filter_length": 1, "block_length": 64, "alpha_on": 1, "delta_max": 0}),
-    ],
-)
-def test_the_drop_in_matches_pyroomacoustics(channels, samples, options):
-    peer = pytest.importorskip("pyroomacoustics")
-    audio = render(room(ring(channels, 0.08))).audio[:, 9000:][:, :samples]
-    ours, theirs = (run(audio, return_filters=True, **options) for run in (drop_in, peer.bss.trinicon))
-    for actual, expected in zip(ours, theirs, strict=True):
-        assert actual.dtype == np.float64
-        assert error_db(actual, expected) < -80

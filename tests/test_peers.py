@@ -5,7 +5,8 @@ import pytest
 
 import farfield_fast as ff
 from equations import error_db
-from scenes import scene
+from farfield_fast.compat.pyroomacoustics import trinicon as drop_in
+from scenes import render, ring, room, scene
 
 SPECTRA = ff.stft(scene().audio.astype(np.float64))[..., 8::8]
 
@@ -24,3 +25,26 @@ def test_mvdr_matches_torchaudio():
     expected = peer.apply_beamforming(peer.mvdr_weights_souden(*covariances, 1, False), theirs)
     weights = ff.mvdr_weights(*ff.spatial_covariance(SPECTRA, masks), reference=1, loading=0)
     assert error_db(ff.apply_weights(weights, SPECTRA), expected.T.numpy()) < -100
+
+
+@pytest.mark.parametrize(
+    ("channels", "samples", "options"),
+    [
+        (2, 50000, {}),
+        (2, 5000, {}),
+        (3, 9001, {"filter_length": 100, "block_length": 333, "n_blocks": 11, "alpha_on": 3, "j_max": 2}),
+        (
+            2,
+            4000,
+            {"w0": np.eye(2)[..., None] * np.hanning(31), "block_length": 20, "lambd_a": 0.6, "mu": 1e-5},
+        ),
+        (2, 3000, {"filter_length": 1, "block_length": 64, "alpha_on": 1, "delta_max": 0}),
+    ],
+)
+def test_the_drop_in_matches_pyroomacoustics(channels, samples, options):
+    peer = pytest.importorskip("pyroomacoustics")
+    audio = render(room(ring(channels, 0.08))).audio[:, 9000:][:, :samples]
+    ours, theirs = (run(audio, return_filters=True, **options) for run in (drop_in, peer.bss.trinicon))
+    for actual, expected in zip(ours, theirs, strict=True):
+        assert actual.dtype == np.float64
+        assert error_db(actual, expected) < -80

@@ -135,19 +135,23 @@ class Judge {
     for_usable([&](Index c) {
       steadiest_db = std::min(steadiest_db, wander_db[c] = nearest_wander_db(c));
     });
-    ChannelSet suspects;
-    for_usable([&](Index c) { suspects[c] = wander_db[c] > std::max(1.5, 2.5 * steadiest_db); });
-    if (2 * suspects.count() >= usable_.count()) return;
+    ChannelSet steady;
+    for_usable([&](Index c) { steady[c] = wander_db[c] < std::max(1.5, 1.4 * steadiest_db); });
+    if (steady == usable_ || 2 * steady.count() <= usable_.count()) return;
+    double lock[kMaxChannels] = {}, steady_lock = 0;
     for_usable([&](Index c) {
-      double lock = 0;
-      for_usable([&](Index d) {
-        if (suspects[c] && !suspects[d]) lock = std::max(lock, evidence_.phase_lock(c, d));
-      });
-      // No microphone in the same room strays this far. The playback that they all hear does.
-      if (suspects[c] && wander_db[c] > 7)
-        drop(c, ChannelStatus::kUnrelated);
-      else if (lock > 0.65)
-        drop(c, ChannelStatus::kProcessed);
+      for (Index d = 0; d < channels_; ++d)
+        if (steady[d] && d != c) lock[c] = std::max(lock[c], evidence_.phase_lock(c, d));
+      if (steady[c]) steady_lock = std::max(steady_lock, lock[c]);
+    });
+    for_usable([&](Index c) {
+      if (steady[c]) return;
+      const bool strays = wander_db[c] > 2.5 * steadiest_db;
+      // No microphone in the same room strays by 7 dB. The playback that they all hear does.
+      if (strays && wander_db[c] > 7) return drop(c, ChannelStatus::kUnrelated);
+      // A mix of noisy microphones is more like each of them than they are like each other.
+      const bool mixed = steadiest_db < 2 && lock[c] > std::max(1.1 * steady_lock, 0.4);
+      if (mixed || (strays && lock[c] > 0.65)) drop(c, ChannelStatus::kProcessed);
     });
   }
 

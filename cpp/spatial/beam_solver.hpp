@@ -20,7 +20,7 @@ class BeamSolver {
         eigenvector_(channels),
         square_(channels * channels) {}
 
-  void set_noise(const Triangle<T>& noise, T extra_loading = 0) { noise_.factor(noise, loading_ + extra_loading); }
+  void set_noise(const Triangle<T>& noise) { noise_.factor(noise, loading_); }
 
   void set_speech(const Triangle<T>& speech) {
     speech_trace_ = speech.trace();

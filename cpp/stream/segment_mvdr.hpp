@@ -115,7 +115,11 @@ class SegmentMvdr final : public LiveBeamformer<float> {
   void solve(Index block) {
     C* weights = &weights_[block * channels_];
     // With hardly more frames than channels, the beam could cancel the very speech that it heard.
-    solver_.set_noise(covariances_[block].noise(), frames_heard_ < 2 * channels_ ? 1 : 0);
+    if (frames_heard_ < 2 * channels_) {
+      for (Index c = 0; c < channels_; ++c) weights[c] = {float(c == reference_), 0.f};
+      return;
+    }
+    solver_.set_noise(covariances_[block].noise());
     solver_.set_speech(covariances_[block].speech());
     solver_.souden(reference_, weights);
     // BAN assumes that every channel hears the talker, which one that was left out does not.

@@ -43,7 +43,7 @@ class MaskChain:
         if self._given:
             masks = np.stack([mask[first_frame:][: spectra.shape[1]] for mask in self._given])
         else:
-            masks = run_network(spectra, self._weights)
+            masks = run_network(dry, self._weights)
         speech, noise = spatial_covariance(dry, masks[:2], threads=threads)
         if settings.reference == "best":
             reference = best_reference(speech, noise, threads=threads)

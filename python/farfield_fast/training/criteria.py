@@ -12,6 +12,7 @@ from farfield_fast.beamformers import LOADING
 from farfield_fast.training.network import BANDS
 
 BINS, MEL_BANDS = 513, 80
+_FLOOR = 0.1  # relative to the band's mean power
 # Wide mel bands are judged on some of their bins, which more than halves the beamformer's cost.
 LOSS_BINS = np.r_[3:80, 80:208:2, 208:512:4]
 
@@ -70,8 +71,8 @@ class LogMelError(torch.nn.Module):
         band_masks = logits[..., :2].sigmoid().permute(1, 2, 0)
         output = mvdr(spectra, (self.interpolation @ band_masks.flatten(1)).unflatten(1, (2, -1)))
         heard, wanted = self.mel @ (output.real**2 + output.imag**2), self.mel @ target_power
-        # Differences more than 30 dB below the speech do not matter to a recogniser, nor does a
-        # fixed gain per band.
-        floor = 1e-3 * wanted.mean(1, keepdim=True) + 1e-12
-        error = torch.log((heard + floor) / (wanted + floor))
+        # A recogniser forgives a fixed gain in each band, and minds distorted speech more than noise
+        # in the pauses. With a lower floor the pauses rule, and the error stops predicting word errors.
+        heard, wanted = (power / (power.mean(1, keepdim=True) + 1e-12) for power in (heard, wanted))
+        error = torch.log((heard + _FLOOR) / (wanted + _FLOOR))
         return (error - error.mean(1, keepdim=True)).square().mean()

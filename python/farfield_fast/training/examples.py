@@ -9,7 +9,7 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from farfield_fast import _core
 from farfield_fast._arrays import ComplexArray
-from farfield_fast.spatial import wpe
+from farfield_fast.modes.offline import dereverberate
 from farfield_fast.training.criteria import BINS, LOSS_BINS, band_interpolation
 from farfield_fast.training.mixtures import Mixer, Mixture
 from farfield_fast.training.network import BANDS, FEATURES
@@ -19,7 +19,7 @@ from farfield_fast.transforms import stft
 
 FRAMES = 250
 _MIXTURES_PER_ROOM = 6
-_MICROPHONES = {1: 0.02, 2: 0.26, 3: 0.1, 4: 0.27, 5: 0.07, 6: 0.1, 7: 0.1, 8: 0.08}
+_MICROPHONES = {1: 0.01, 2: 0.19, 3: 0.06, 4: 0.28, 5: 0.05, 6: 0.1, 7: 0.14, 8: 0.17}
 
 
 class Example(NamedTuple):
@@ -50,17 +50,16 @@ def _example(mixture: Mixture, rng: np.random.Generator) -> Example:
         cut, gain = rng.choice([257, 257, 353, 450]), rng.choice([0, 1e-4, 1e-2])
         spectra[..., cut:] *= gain
         target[..., cut:] *= gain
+    if rng.random() < 0.7:  # offline, the network hears what WPE has left; a stream's hears the input
+        spectra = dereverberate(spectra, threads=1, notify=print)
     features = np.empty((FRAMES, FEATURES, BANDS), np.float32)
     _core.features(spectra, features)
 
     target_power, rest_power = abs(target) ** 2, abs(spectra[0] - target) ** 2
     talker, rest = (power @ band_interpolation(BINS) for power in (target_power, rest_power))
-    heard = np.ascontiguousarray(spectra[..., LOSS_BINS])
-    if rng.random() < 0.7:  # as offline; streams start without dereverberation
-        heard = wpe(heard, taps=min(5, 28 // len(heard)), delay=3, iterations=2, threads=1)
     return Example(
         np.ascontiguousarray(features.swapaxes(1, 2)),
         talker / (talker + rest + 1e-20),
-        np.ascontiguousarray(heard.transpose(2, 0, 1)),
+        np.ascontiguousarray(spectra.transpose(2, 0, 1)[LOSS_BINS]),
         np.ascontiguousarray(target_power.T[LOSS_BINS]),
     )

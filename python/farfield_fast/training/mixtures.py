@@ -41,9 +41,10 @@ class Mixer:
         """Return a mixture at a random SNR, heard through imperfect microphones."""
         talker, early = self._talker_images(self._utterance(rng), rng)
         level = _level(talker)
-        snr_db = rng.uniform(-6, 22) if rng.random() < 0.88 else rng.uniform(22, 50)
+        few = self._microphones <= 2
+        snr_db = rng.uniform(-6 if few else 0, 24) if rng.random() < 0.9 else rng.uniform(24, 50)
         field = talker + self._noise_field(rng) * (level * _gain(-snr_db))
-        if rng.random() < 0.22:
+        if rng.random() < (0.3 if few else 0.06):
             rival = self._others[-1] * self._coloured(self._speech.excerpt(self._size, rng), 3, rng)
             field += _unit(rival) * (level * _gain(-rng.uniform(3, 18)))
         audio = fft.irfft(field)[:, : self._samples]

@@ -100,7 +100,7 @@ def random_room(microphones: int, rng: np.random.Generator) -> Room:
     offsets_m = _random_array(microphones, rng)
     outward = offsets_m / (np.linalg.norm(offsets_m, axis=1, keepdims=True) + 1e-9)
     directivity = rng.uniform(0.2, 0.85) if rng.random() < 0.35 else 0
-    t60_s = rng.uniform(0.15, 0.8)
+    t60_s = rng.uniform(0.15, 0.7)
     box = Shoebox(size_m, t60_s, t60_s * rng.uniform(0.6, 1), centre_m + offsets_m, directivity * outward)
 
     def place(nearest_m: float, farthest_m: float) -> Points:
@@ -111,10 +111,11 @@ def random_room(microphones: int, rng: np.random.Generator) -> Room:
             if np.all(point > 0.3) and np.all(point < size_m - 0.3):
                 return np.asarray(point)
 
-    start_m, seed = place(0.3, 3.8), int(rng.integers(2**31))
-    stride_m = rng.uniform(-0.1, 0.1, 3) * [1, 1, 0.2]
-    talker = [box.response(start_m + i * stride_m, seed) for i in range(4 if rng.random() < 0.25 else 1)]
-    direct_m = np.linalg.norm(start_m - box.microphones_m[0])
+    start_m, seed = place(0.3, 3.4), int(rng.integers(2**31))
+    stride_m = rng.uniform(-0.14, 0.14, 3) * [1, 1, 0.2]
+    points = rng.integers(3, 9) if rng.random() < 0.45 else 1
+    talker = [box.response(start_m + i * stride_m, seed) for i in range(points)]
+    direct_m = np.linalg.norm(start_m + (points - 1) / 2 * stride_m - box.microphones_m[0])
     early_end = int(direct_m * RATE_HZ / SOUND_M_PER_S) + _ONSET_SAMPLES + EARLY_SAMPLES
     others = [box.response(place(0.7, 4), int(rng.integers(2**31))) for _ in range(3)]
     return Room(talker, [response[:1, :early_end] for response in talker], others, box.microphones_m)

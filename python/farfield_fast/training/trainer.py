@@ -24,7 +24,7 @@ _LEARNING_RATE = 0.004
 _CROSS_ENTROPY_ONLY_SHARE = 0.2
 # Simulating an example costs as much as learning from it, so each is used a few times, drawn from
 # a pool that is large enough for the network not to remember it.
-_POOL_BATCHES, _USES = 100, 3
+_POOL_BATCHES, _USES = 60, 3
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ class Trainer:
                 for own, e in zip(logits.unbind(1), batch, strict=True)
             ]
             # The root keeps hopeless mixtures from outweighing those that can be won.
-            error = (torch.stack(errors) + 0.05).sqrt().mean()
-            loss = 2 * error + share_loss + 0.05 * (speech_loss + noise_loss)
+            error = (torch.stack(errors) + 0.01).sqrt().mean()
+            loss = 5 * error + share_loss + 0.1 * (speech_loss + noise_loss)
             losses["log-mel"] = error.item()
         self._descend(loss)
         return losses
