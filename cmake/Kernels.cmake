@@ -35,6 +35,10 @@ foreach(variant IN LISTS FARFIELD_VARIANTS)
   target_compile_definitions(${target} PRIVATE FARFIELD_ENTRY=${entry} EIGEN_MPL2_ONLY)
   target_compile_options(${target} PRIVATE ${flags_${variant}} -ffp-contract=fast -fno-math-errno
     -Wno-ignored-attributes $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
+  if(CMAKE_SIZEOF_VOID_P EQUAL 4 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # It warns of matrices with 2^27 rows, which would not fit the address space.
+    target_compile_options(${target} PRIVATE -Wno-aggressive-loop-optimizations)
+  endif()
   target_compile_definitions(farfield_dispatch PRIVATE FARFIELD_HAS_${variant})
 
   if(variant_count EQUAL 1)

@@ -126,9 +126,8 @@ def test_a_folder_goes_on_past_a_bad_file(folder):
     write_channels("day/ES1.Array1-0{}.wav")
     for name in "broken.wav", "._talk.wav", "notes.txt":
         (folder / "day" / name).write_text("not audio")
-    for _ in range(2):  # the second run must not take the first one's outputs for inputs
-        messages = farfield("enhance", "day", "-o", "day/out", status=1)
-        assert messages.splitlines()[1:] == ["1 of 4 recordings failed"]
+    messages = farfield("enhance", "day", "missing.wav", "-o", "day/out", status=1)
+    assert messages.splitlines()[2:] == ["2 of 5 recordings failed"]
     outputs = sorted(str(path.relative_to(folder / "day/out")) for path in folder.glob("day/out/**/*.*"))
     assert outputs == ["ES1.Array1.wav", "noon/a.b.wav", "talk.wav"]
     assert all(error_of(f"day/out/{name}") < -100 for name in outputs)
@@ -226,3 +225,15 @@ def test_a_fitted_blocker_is_saved_and_used():
     pair = ff.Pair((0, 2), blocker=ff.fit_blocking_matrix([AUDIO[[0, 2]]], RATE))
     assert error_of("out.wav", method="blocking-wiener", pair=pair) < -60
     assert "needs two, or --pair" in farfield("fit-blocker", "in.wav", "-o", "talker.json", status=1)
+
+
+def test_a_recording_in_a_subfolder_is_never_replaced(folder):
+    (folder / "day2").mkdir()
+    shutil.copy("in.wav", "day2/in.wav")
+    assert "is an input" in farfield("enhance", ".", "-o", "day2", status=1)
+    assert soundfile.info("day2/in.wav").channels == 4
+
+
+def test_joining_whole_arrays_is_pointed_out():
+    shutil.copy("in.wav", "other.wav")
+    assert "one recording of 8 channels" in farfield("enhance", "in.wav", "other.wav", "-o", "out.wav")

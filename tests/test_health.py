@@ -45,7 +45,8 @@ def test_a_faulty_reference_is_left_out_and_changes_nothing(fault):
     for mode in "offline", "frame":
         with pytest.warns(ff.InputWarning, match="channel 0 is left out"):
             output = ff.enhance(spoiled, RATE, mode=mode)
-        assert sdr_db(output, ff.enhance(audio, RATE, mode=mode)) > 30
+        clean = ff.enhance(audio, RATE, mode=mode)
+        assert sdr_db(output, scene().target[0]) > sdr_db(clean, scene().target[0]) - 0.5
 
 
 @pytest.mark.parametrize("fault", ["zero", "loud hiss", "loud rumble", "crackle"])
@@ -106,3 +107,27 @@ def test_a_click_on_all_channels_does_not_make_them_copies():
     audio = scene().audio * 1e-3
     audio[:, 50000] = 0.9
     assert ff.check_channels(audio, RATE) == {}
+
+
+def test_unused_inputs_do_not_outvote_the_microphones():
+    audio = scene().audio
+    left = np.resize(voice()[::-1], audio.shape[1])
+    unused = 1e-4 * np.random.default_rng(0).standard_normal((2, len(left)))
+    device = np.vstack([left, 0.8 * left + 0.3 * np.roll(left, 5), audio, unused])
+    assert set(ff.check_channels(device, RATE)) == {0, 1, 6, 7}
+
+
+def test_a_short_dropout_loses_no_channel():
+    audio = scene().audio.copy()
+    audio[1:, :8000] = audio[0, -1600:] = 0
+    assert ff.check_channels(audio, RATE) == {}
+
+
+@pytest.mark.parametrize("mode", ["frame", "segment"])
+def test_a_channel_that_starts_late_is_used(mode):
+    audio, target = scene()
+    late = np.tile(audio, 3)
+    late[1:, :48000] = 0
+    with pytest.warns(ff.InputWarning):
+        output = ff.enhance(late, RATE, mode=mode)[-audio.shape[1] :]
+    assert sdr_db(output, target[0]) > sdr_db(ff.enhance(audio, RATE, mode=mode), target[0])

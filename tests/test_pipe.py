@@ -55,6 +55,7 @@ INPUTS = {
     "arecord": header(1 << 31) + RAW,
     "sox": header(0x7FFFF000) + RAW,
     "ffmpeg": header(0xFFFFFFFF) + RAW,
+    "stale size": header(600) + RAW,
     "size zero": header(0) + RAW,
     "tags after": header(len(RAW)) + RAW + b"LIST\x28\0\0\0" + b"WAVE" * 10,
     "two files": header(600) + RAW[:600] + b"LIST\x28\0\0\0" + b"x" * 40 + header(0) + RAW[600:],

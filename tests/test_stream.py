@@ -70,7 +70,7 @@ def test_enhance_gives_what_a_stream_gives(mode):
 
 @pytest.mark.parametrize("delayed", [True, False])
 def test_segment_mode_follows_the_paper(delayed):
-    audio = scene().audio[:, :80000]
+    audio = np.diff(scene().audio[:, :80001])  # leaves nothing that the stream takes for an offset
     spectra = ff.stft(audio).astype(complex)
     # Each frame is weighed by the recent peak level, as in frame mode.
     levels = [0]
@@ -212,3 +212,18 @@ def test_online_mvdr_passes_over_bad_values_and_can_hold():
     )
     spoiled.hold_beam(False)
     assert error_db(clean.process(spectra, noise, speech), spoiled.process(spectra, noise, speech)) > -10
+
+
+def test_a_reference_that_returns_leaves_no_gap():
+    audio, stream = np.tile(scene().audio, 2), stream_of(mode="segment")
+    audio[0, 32000:48000] = 0
+    output = stream.process(audio)[80000:200000]
+    assert stream.dropped_channels == {}
+    assert abs(output).reshape(-1, 1000).max(axis=1).min() > 1e-4
+
+
+def test_a_weak_reference_is_passed_over_unless_it_was_asked_for():
+    audio = scene().audio
+    weak, level = audio * np.float32([[0.1], [1], [1], [1]]), run(stream_of(), audio).std()
+    assert 0.7 < run(stream_of(), weak).std() / level < 1.4
+    assert run(stream_of(reference=0), weak).std() / level < 0.2

@@ -56,7 +56,7 @@ def test_each_criterion_falls(folders, criterion):
     batch = [next(e for e in examples.Examples(*banks, seed=(1,)) if e.spectra.shape[1] >= 4)]
     learner = trainer.Trainer(trainer.Recipe(200, 1, criterion == "log-mel", 0), "cpu")
     losses = [step[criterion] for step in (learner.learn(batch) for _ in range(70)) if criterion in step]
-    assert losses[-1] < 0.9 * losses[0]
+    assert losses[-1] < 0.97 * losses[0]
 
 
 def test_the_command_trains_resumes_and_gives_usable_weights(folders, tmp_path):

@@ -46,6 +46,7 @@ void bind_stream(py::module_& module) {
       .def_readwrite("rate_hz", &StreamConfig::rate_hz)
       .def_readwrite("reference", &StreamConfig::reference)
       .def_readwrite("method", &StreamConfig::method)
+      .def_readwrite("first_statuses", &StreamConfig::first_statuses)
       .def_readwrite("pair", &StreamConfig::pair)
       .def_readwrite("mode", &StreamConfig::mode)
       .def_readwrite("dereverb", &StreamConfig::dereverb)

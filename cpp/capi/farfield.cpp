@@ -99,6 +99,7 @@ ff_config ff_default_config(int32_t channels, int32_t sample_rate_hz) {
   const StreamConfig defaults;
   ff_config config{};
   config.channels = channels, config.sample_rate_hz = sample_rate_hz;
+  config.reference = defaults.reference;
   config.dereverb = defaults.dereverb, config.check_channels = defaults.check_channels;
   config.pair[0] = config.pair[1] = -1, config.tdoa_s = defaults.pair.delay_s;
   return config;

@@ -6,7 +6,6 @@
 
 #include "numerics/packing.hpp"
 
-
 namespace farfield {
 
 class ChannelEvidence {
@@ -35,7 +34,7 @@ class ChannelEvidence {
 
   void reset() {
     weight_ = phase_weight_ = power_ = 0, turn_ = newest_ = 0;
- 
+
     std::fill(each_.begin(), each_.end(), Channel{});
     std::fill(pairs_.begin(), pairs_.end(), Pair{});
     std::fill(phasors_.begin(), phasors_.end(), C::zero());
@@ -44,24 +43,31 @@ class ChannelEvidence {
 
   // Takes in a (channels, bins) frame, unless it is digital silence.
   void observe(ComplexIn<float, 2> frame) {
-    double traits[kMaxChannels][kTraits], loudest = 0;
+    double traits[kMaxChannels][kTraits];
+    traits[0][kAmplitude] = 0;
+    Index loudest = 0;
     for (Index c = 0; c < channels_; ++c) {
       measure(frame[c], traits[c]);
-      loudest = std::max(loudest, traits[c][kAmplitude]);
+      if (traits[c][kAmplitude] > traits[loudest][kAmplitude]) loudest = c;
     }
-    if (loudest < 1e-17) return;
+    if (traits[loudest][kAmplitude] < 1e-17) return;
     weight_ = memory_ * weight_ + 1;
     // A click that all channels share must not outweigh the rest of the evidence, but one channel's
     // crackle must. So a frame is scaled down by how far its quietest channel stands out.
-    double quietest = loudest;
+    Index quietest = loudest;
+    bool silent[kMaxChannels];
     for (Index c = 0; c < channels_; ++c) {
       // A constant leaves only rounding error above its first bins.
       const double amplitude = traits[c][kAmplitude], offset = std::abs(frame[c][0].real());
-      const bool silent = amplitude < 1e-5 * std::max(loudest, offset);
-      accumulate(each_[c].silent, silent);
-      if (!silent) quietest = std::min(quietest, amplitude);
+      silent[c] = amplitude < 1e-5 * std::max(traits[loudest][kAmplitude], offset);
+      accumulate(each_[c].silent, silent[c]);
+      if (!silent[c] && amplitude < traits[quietest][kAmplitude]) quietest = c;
     }
-    const double shared_power = quietest * quietest, most = 30 * power_ / weight_;
+    // A dropout counts as silence alone. Its plunge would otherwise swamp the similarities.
+    for (Index c = 0; c < channels_; ++c)
+      if (silent[c] && c != quietest) std::copy_n(traits[quietest], kTraits, traits[c]);
+    const double shared_power = std::pow(traits[quietest][kAmplitude], 2),
+                 most = 30 * power_ / weight_;
     const double gain = power_ > 0 ? std::min(most / shared_power, 1.) : 1;
     accumulate(power_, gain * shared_power);
     for (Index c = 0; c < channels_; ++c) {
@@ -69,7 +75,7 @@ class ChannelEvidence {
       own[kAmplitude] *= std::sqrt(gain);
       const double power = own[kAmplitude] * own[kAmplitude], tilt = own[1] - own[5];
       Channel& channel = each_[c];
-      
+
       accumulate(channel.power, power);
       accumulate(channel.tilt, power * tilt);
       accumulate(channel.tilt_squared, power * tilt * tilt);
@@ -85,6 +91,7 @@ class ChannelEvidence {
 
   Index channels() const { return channels_; }
   double frames() const { return weight_; }
+  double power(Index c) const { return each_[c].power; }
   double silent_share(Index c) const { return weight_ > 0 ? each_[c].silent / weight_ : 1; }
 
   // How well two channels rise and fall together, up to 1. This survives distance and shadowing,
@@ -223,7 +230,7 @@ class ChannelEvidence {
 
   Index channels_, stride_, turn_ = 0, newest_ = 0;
   double memory_, weight_ = 0, phase_weight_ = 0, power_ = 0;
- std::vector<Channel> each_;
+  std::vector<Channel> each_;
   std::vector<Pair> pairs_;
   std::vector<C> phasors_, phase_sums_;
 };

@@ -107,6 +107,11 @@ class Judge {
       if (!dull(c)) steepest_db = std::max(steepest_db, evidence_.tilt_db(c));
     });
     const bool some_agree = closest > kPlainSimilarity;
+    for_usable([&](Index c) {
+      // A channel that is like no other goes if others agree, or else if it is the worse one.
+      const bool worse = dull(c) || evidence_.tilt_db(c) < std::min(steepest_db - 6, 6.);
+      if (similarity[c] < 0.3 && (some_agree || worse)) drop(c, ChannelStatus::kUnrelated);
+    });
     ChannelSet majority;
     for_usable([&](Index c) {
       if (!some_agree || majority.any()) return;
@@ -114,16 +119,20 @@ class Judge {
       if (2 * group.count() > usable_.count()) majority = group;
     });
     for_usable([&](Index c) {
-      // With no majority to go by, a channel must be like no other, and be the worse one.
-      const bool worse = dull(c) || evidence_.tilt_db(c) < std::min(steepest_db - 6, 6.);
-      if (majority.any() ? !majority[c] : similarity[c] < 0.3 && (some_agree || worse))
-        drop(c, ChannelStatus::kUnrelated);
+      if (majority.any() && !majority[c]) drop(c, ChannelStatus::kUnrelated);
     });
   }
 
   // Neighbouring microphones keep a steady ratio in the bass. A channel that does not is either
   // far away, and then has lost their phase too, or has been delayed or had its gain ridden.
   void drop_processed() {
+    // The edges of a dropout make the ratios wander too, and the intact channel would be blamed.
+    double least_silence = 1, most_silence = 0;
+    for_usable([&](Index c) {
+      least_silence = std::min(least_silence, evidence_.silent_share(c));
+      most_silence = std::max(most_silence, evidence_.silent_share(c));
+    });
+    if (most_silence > least_silence + 0.03) return;
     const auto nearest_wander_db = [&](Index c) {
       double least = 1e9;
       for_usable([&](Index d) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stdexcept>
+
 #include "health/judge.hpp"
 
 namespace farfield {
@@ -10,15 +12,33 @@ class ChannelMonitor {
   static constexpr Index kFramesPerVerdict = 8, kFirstPatienceVerdicts = 8;
 
  public:
-  explicit ChannelMonitor(Index channels) : evidence_(channels, 0.99, 2) { reset(); }
+  ChannelMonitor(Index channels, std::vector<ChannelStatus> first_statuses)
+      : evidence_(channels, 0.99, 2), first_statuses_(std::move(first_statuses)) {
+    first_statuses_.resize(channels, ChannelStatus::kUsable);
+    if (!std::count(first_statuses_.begin(), first_statuses_.end(), ChannelStatus::kUsable))
+      throw std::invalid_argument("at least one channel must be usable");
+    reset();
+  }
 
   void reset() {
     evidence_.reset();
     turn_ = 0;
-    std::fill_n(records_, kMaxChannels, Record{ChannelStatus::kUsable, 0, kFirstPatienceVerdicts});
+    for (Index c = 0; c < evidence_.channels(); ++c)
+      records_[c] = {first_statuses_[c], 0, kFirstPatienceVerdicts};
   }
 
   ChannelStatus status(Index channel) const { return records_[channel].status; }
+
+  // Whether most usable channels are 10 dB louder.
+  bool is_weak(Index channel) const {
+    Index usable = 0, louder = 0;
+    for (Index c = 0; c < evidence_.channels(); ++c) {
+      if (status(c) != ChannelStatus::kUsable) continue;
+      ++usable, louder += evidence_.power(c) > 10 * evidence_.power(channel);
+    }
+    constexpr double kLeastFrames = 24;  // by then a channel that is only noise has been dropped
+    return evidence_.frames() >= kLeastFrames && 2 * louder >= usable;
+  }
 
   void observe(ComplexIn<float, 2> frame) {
     evidence_.observe(frame);
@@ -52,6 +72,7 @@ class ChannelMonitor {
   };
 
   ChannelEvidence evidence_;
+  std::vector<ChannelStatus> first_statuses_;
   Index turn_ = 0;
   Record records_[kMaxChannels];
 };

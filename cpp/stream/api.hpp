@@ -54,7 +54,9 @@ struct PairConfig {
 };
 
 struct StreamConfig {
-  Index channels = 0, rate_hz = 0, reference = 0;
+  Index channels = 0, rate_hz = 0;
+  Index reference = -1;  // -1: the first channel that is usable and not far quieter than the rest
+  std::vector<ChannelStatus> first_statuses;  // faults that are known at the start
   StreamMethod method = StreamMethod::kMvdr;
   StreamMode mode = StreamMode::kFrame;
   bool dereverb = true, check_channels = true;

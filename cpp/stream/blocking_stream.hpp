@@ -71,7 +71,9 @@ class BlockingStream final : public Reblocker {
     const auto [first, second] = config_.pair.channels;
     const ChannelSet left_out = listener_.left_out();
     if (config_.pair.channels == kAnyPair) {
-      const Index reference = listener_.usable_from(config_.reference);
+      // A known delay or blocker holds only for the channels in their order.
+      const Index reference =
+          std::isnan(config_.pair.delay_s) ? listener_.reference() : listener_.usable_from(0);
       return {reference, listener_.usable_from(reference + 1)};
     }
     const Index kept = left_out[first] ? listener_.usable_from(second) : first;
@@ -98,11 +100,9 @@ class BlockingStream final : public Reblocker {
   void listen() {
     const ChannelSet left_out = listener_.left_out();
     const ComplexOut<float, 2> spectra = listener_.listen(!held_);
-    if (listener_.left_out() != left_out) {
-      report(kChannelsChanged);
-      const ChannelPair chosen = choose_pair();
-      if (std::exchange(pair_, chosen) != chosen) blocker_.forget_scene();
-    }
+    if (listener_.left_out() != left_out) report(kChannelsChanged);
+    const ChannelPair chosen = choose_pair();
+    if (std::exchange(pair_, chosen) != chosen) blocker_.forget_scene();
     const Index bins = spectra.shape[1];
     const ComplexIn<float, 3> pair{
         spectra[pair_[0]].data, {2, 1, bins}, {(pair_[1] - pair_[0]) * bins, 0, 1}};

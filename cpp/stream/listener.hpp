@@ -16,11 +16,12 @@ class Listener {
   Listener(const StreamConfig& config, Index size, std::string_view weights)
       : channels_(config.channels),
         bins_(size / 2 + 1),
+        wanted_reference_(config.reference),
         analysis_(channels_, hann_windows(size, size / kHopsPerFrame), size),
         estimator_(mask_kernels().make_estimator(weights, channels_)),
         usable_spectra_(channels_ * bins_),
         masks_(kMaskKinds * bins_) {
-    if (config.check_channels) monitor_.emplace(channels_);
+    if (config.check_channels) monitor_.emplace(channels_, config.first_statuses);
   }
 
   void reset() {
@@ -28,8 +29,10 @@ class Listener {
     if (monitor_) monitor_->reset();
     estimator_->reset();
     left_out_.reset();
+    reference_ = std::max<Index>(wanted_reference_, 0);
+    if (monitor_) follow_monitor(true);
     level_.reset();
- speech_probability_ = 0;
+    speech_probability_ = 0;
   }
 
   void push(In<float, 2> samples) { analysis_.push(samples); }
@@ -52,7 +55,10 @@ class Listener {
   }
 
   Out<float, 3> masks() { return view_of(masks_.data(), kMaskKinds, 1, bins_); }
+  // It moves on when its channel fails, and does not come back: each move changes the sound.
+  Index reference() const { return reference_; }
   ChannelSet left_out() const { return left_out_; }
+
   float speech_probability() const { return speech_probability_; }
 
   ChannelStatus status(Index channel) const {
@@ -75,6 +81,8 @@ class Listener {
     const bool keep_out = !readmit && static_cast<Index>((faulty | left_out_).count()) < channels_;
     if (keep_out) faulty |= left_out_;
     if (std::exchange(left_out_, faulty) != faulty) level_.reset();
+    if (wanted_reference_ < 0 && monitor_->is_weak(reference_)) ++reference_;
+    reference_ = usable_from(reference_);
   }
 
   void weigh_speech(Index usable) {
@@ -104,7 +112,7 @@ class Listener {
     }
   }
 
-  Index channels_, bins_;
+  Index channels_, bins_, wanted_reference_, reference_ = 0;
   SlidingAnalysis analysis_;
   std::optional<ChannelMonitor> monitor_;
   std::unique_ptr<MaskEstimator> estimator_;
@@ -113,7 +121,7 @@ class Listener {
   ChannelSet left_out_;
   ChannelStatus statuses_[kMaxChannels] = {};
   PeakLevel level_;
- float speech_probability_ = 0;
+  float speech_probability_ = 0;
 };
 
 }  // namespace farfield

@@ -6,6 +6,7 @@
 
 #include "numerics/denormals.hpp"
 #include "stream/api.hpp"
+#include "stream/offset_remover.hpp"
 
 namespace farfield {
 
@@ -25,6 +26,7 @@ class Reblocker : public Stream {
       for (Index n = 0; n < count - completes; ++n) output[done + n] = output_[filled_ + 1 + n];
       filled_ = (filled_ + count) % hop_, done += count;
       if (!completes) continue;
+      for (Index c = 0; c < channels_; ++c) offsets_[c].remove(&input_[c * hop_], hop_);
       process_hop(view_of(input_.data(), channels_, hop_), output_.data());
       output[done - 1] = output_[0];
     }
@@ -32,13 +34,19 @@ class Reblocker : public Stream {
   }
 
   void flush(Out<float, 1> output) final {
+    // The unfinished hop is filled with each channel's offset, since a step to zero would click.
+    float rest[kMaxChannels];
+    for (Index c = 0; c < channels_; ++c) rest[c] = offsets_[c].offset();
+    const Index missing = (hop_ - filled_) % hop_, after = output.shape[0] - missing;
     const float zero = 0;
-    process({&zero, {channels_, output.shape[0]}, {0, 0}}, output);
+    process({rest, {channels_, missing}, {1, 0}}, output.slice(0, 0, missing));
+    process({&zero, {channels_, after}, {0, 0}}, output.slice(0, missing, after));
     reset();
   }
 
   void reset() final {
     std::fill(output_.begin(), output_.end(), 0.f);
+    std::fill_n(offsets_, kMaxChannels, OffsetRemover());
     filled_ = 0;
     reset_stages();
   }
@@ -72,6 +80,7 @@ class Reblocker : public Stream {
 
   Index channels_, hop_, filled_ = 0;
   unsigned events_ = 0;
+  OffsetRemover offsets_[kMaxChannels];
   std::vector<float> input_, output_;
 };
 

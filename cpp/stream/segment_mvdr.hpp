@@ -16,7 +16,7 @@ class SegmentMvdr final : public LiveBeamformer<float> {
   SegmentMvdr(const StreamConfig& config, Index bins, double hop_s)
       : channels_(config.channels),
         blocks_(block_count<float>(bins)),
-        reference_(config.reference),
+
         segment_(to_frames("segment_s", config.segment_s, 0.05, hop_s)),
         span_(segment_ + to_frames("context_s", config.context_s, 0, hop_s)),
         delay_(config.segment_delayed ? segment_ - 1 : 0),
@@ -43,7 +43,8 @@ class SegmentMvdr final : public LiveBeamformer<float> {
     for (Index t = 0; t < spectra.shape[1]; ++t) {
       newest_ = (newest_ + 1) % span_;
       filled_ = (filled_ + 1) % segment_;
-      frames_heard_ = std::min(frames_heard_ + (noise_mask[t][0] > 0), 2 * channels_);
+      const bool sound = spectra[reference_][t][0] != 0.f;
+      frames_heard_ = std::min(frames_heard_ + sound, 2 * channels_);
       for (Index block = 0; block < blocks_; ++block) {
         C* history = &spectra_[block * channels_ * span_];
         for (Index c = 0; c < channels_; ++c)
@@ -81,8 +82,10 @@ class SegmentMvdr final : public LiveBeamformer<float> {
     }
   }
 
-  void restart() override { std::fill(masks_.begin(), masks_.end(), 0.f);
- frames_heard_ = 0; }
+  void restart() override {
+    std::fill(masks_.begin(), masks_.end(), 0.f);
+    frames_heard_ = 0;
+  }
 
   void reset() override {
     std::fill(spectra_.begin(), spectra_.end(), C::zero());
@@ -129,9 +132,9 @@ class SegmentMvdr final : public LiveBeamformer<float> {
     solver_.ban(weights, max(heard, 1.f));
   }
 
-  Index channels_, blocks_, reference_, segment_, span_, delay_, newest_ = 0, filled_ = 0;
+  Index channels_, blocks_, reference_ = 0, segment_, span_, delay_, newest_ = 0, filled_ = 0;
   Index frames_heard_ = 0;
- bool delayed_, held_ = false;
+  bool delayed_, held_ = false;
   std::vector<C> spectra_, weights_;  // spectra_ and masks_ are rings of span_ frames
   std::vector<Lane<float>> masks_, faded_masks_;
   std::vector<float> fades_;

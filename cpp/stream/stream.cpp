@@ -11,7 +11,7 @@ std::unique_ptr<OnlineMvdr<T>> make_mvdr(const OnlineMvdrConfig& config) {
 
 std::unique_ptr<Stream> make_stream(const StreamConfig& config, std::string_view weights) {
   require_range("channels", config.channels, 1, kMaxChannels);
-  require_range("reference", config.reference, 0, config.channels - 1);
+  require_range("reference", config.reference, -1, config.channels - 1);
   const Index size = frame_size(config.rate_hz);
   if (config.method == StreamMethod::kBlockingWiener)
     return std::make_unique<BlockingStream>(config, size, weights);

@@ -82,6 +82,8 @@ def check_shape(name: str, array: NDArray[Any], axes: str, shape: tuple[int, ...
 
 
 def check_count(name: str, value: SupportsIndex, lowest: int, highest: int) -> int:
+    if not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, got {value!r}")
     count = operator.index(value)
     if not lowest <= count <= highest:
         raise ValueError(f"{name} must be from {lowest} to {highest}, got {count}")

@@ -144,6 +144,7 @@ class StreamConfig:
     speech_decay_s: float
     noise_decay_s: float
     pair: PairConfig
+    first_statuses: list[ChannelStatus]
 
 class Stream:
     def __init__(self, config: StreamConfig, weights: bytes, /) -> None: ...

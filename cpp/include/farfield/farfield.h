@@ -53,7 +53,7 @@ typedef struct ff_config {
   int32_t sample_rate_hz; /* 8000 to 192000 */
   int32_t method;         /* an ff_method */
   int32_t mode;           /* an ff_mode */
-  int32_t reference;      /* the channel whose view of the talker is kept */
+  int32_t reference;      /* the channel whose view of the talker is kept; -1: a good one */
   int32_t dereverb;       /* 0 or 1 */
   int32_t check_channels; /* 0 or 1: leave out channels that fail */
   const void* weights;    /* a file from `farfield train`, or NULL; copied by ff_stream_create */

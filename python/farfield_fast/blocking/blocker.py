@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from farfield_fast import _core
-from farfield_fast._arrays import RealArray, check_choice, check_number, check_shape, checked_rate
+from farfield_fast._arrays import RealArray, as_audio, check_choice, check_number, check_shape, checked_rate
 from farfield_fast.blocking.scene import as_pair, observe, spacing_seconds
 from farfield_fast.blocking.trinicon import adapt_offline, demix
 from farfield_fast.filterbank import Filterbank
@@ -58,6 +58,7 @@ class BlockingMatrix:
     tdoa_s: float
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "filters", as_audio(np.asarray(self.filters) * 1.0))
         check_shape("filters", self.filters, "channels, taps", (2, frame_size(self.sample_rate)))
         check_number("the largest tap", abs(self.filters).max(), 0, 1e3)
         check_tdoa(self.tdoa_s)

@@ -16,6 +16,7 @@ from farfield_fast.modes.live import aligned
 from farfield_fast.modes.stream import STREAM_METHODS, STREAM_MODES, Stream
 from farfield_fast.notes import each_once
 
+_OTHER_FORMATS = (b"fLaC", b"OggS", b".snd", b"FORM", b"RIFX", b"caff", b"riff", b"ID3\3", b"ID3\4")
 _ENCODING = click.Choice(list(SAMPLE_BYTES), case_sensitive=False)
 
 
@@ -24,7 +25,7 @@ _ENCODING = click.Choice(list(SAMPLE_BYTES), case_sensitive=False)
 @click.option("--rate", type=int, help="Of raw input, in Hz.")
 @click.option("--format", "encoding", type=_ENCODING, help="Of raw input, little-endian; the default is s16.")
 @click.option("--output-format", type=_ENCODING, default="s16", show_default=True)
-@click.option("--pick", help="The channels to use, from 0, such as 1-4 or 0,2,5. The first is the reference.")
+@click.option("--pick", help="The channels to use, from 0, such as 1-4 or 0,2,5. ")
 @chain_options(STREAM_METHODS, STREAM_MODES)
 def stream(
     channels: int | None,
@@ -53,7 +54,7 @@ def stream(
 
 def _input_format(pipe: PcmPipe, channels: int | None, rate: int | None, encoding: str | None) -> PcmFormat:
     if pipe.header is None:
-        if pipe.peek(5) in (b"fLaC\0", b"OggS\0", b".snd\0"):
+        if pipe.peek(5).startswith(_OTHER_FORMATS):
             raise ValueError("the input is an audio file other than WAV; decode it with sox or ffmpeg first")
         if channels is None or rate is None:
             raise ValueError("the input has no WAV header, so it needs --channels and --rate")

@@ -22,8 +22,8 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     show_default=True,
     help="log-mel trains through the beamformer, after a start on cross-entropy.",
 )
-@click.option("--steps", type=click.IntRange(1), default=8000, show_default=True)
-@click.option("--batch", type=click.IntRange(1, 256), default=12, show_default=True, help="Mixtures of 4 s.")
+@click.option("--steps", type=click.IntRange(1), default=10000, show_default=True)
+@click.option("--batch", type=click.IntRange(1, 256), default=6, show_default=True, help="Mixtures of 9 s.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--device", help="A Torch device; the default is a GPU if there is one.")
 @click.option("--workers", type=click.IntRange(0), help="Processes that simulate rooms; half of the cores.")

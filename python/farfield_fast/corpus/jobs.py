@@ -24,8 +24,6 @@ class Job:
 
 def plan_jobs(inputs: list[Path], output: Path, to_folder: bool) -> list[Job]:
     """With an output file the inputs are one recording; with a folder each becomes NAME.wav in it."""
-    for path in inputs:
-        path.stat()  # a missing input is reported before any work is done
     if not to_folder:
         output_format(output)
         if folder := next((path for path in inputs if path.is_dir()), None):
@@ -34,12 +32,7 @@ def plan_jobs(inputs: list[Path], output: Path, to_folder: bool) -> list[Job]:
     else:
         names = {path: Path(path.name) for path in inputs if not path.is_dir()}
         for folder in filter(Path.is_dir, inputs):
-            # An output folder inside the input holds an earlier run's results, not recordings.
-            earlier = output.resolve() if folder.resolve() in output.resolve().parents else None
-            found = find_audio_files(folder)
-            names |= {
-                path: path.relative_to(folder) for path in found if earlier not in path.resolve().parents
-            }
+            names |= {path: path.relative_to(folder) for path in find_audio_files(folder)}
         jobs = _grouped(names, output)
     check_outputs(jobs)
     return jobs
@@ -51,7 +44,7 @@ def check_outputs(jobs: list[Job]) -> None:
     owners: dict[Path, Job] = {}
     for job in jobs:
         if _identity(job.output) in sources:
-            raise ValueError(f"{job.output} is an input and will not be replaced; choose another output")
+            raise ValueError(f"{job.output} is an input and will not be replaced; write outside the inputs")
         if (other := owners.setdefault(job.output, job)) is not job:
             raise ValueError(f"{other.name} and {job.name} would both be written to {job.output}")
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 
 from farfield_fast._arrays import RealArray
 from farfield_fast.io.pcm import PcmFormat
-from farfield_fast.io.wav import SIGNATURE_BYTES, is_wav, read_header
+from farfield_fast.io.wav import SIGNATURE_BYTES, is_wav, read_header, starts_tag
 from farfield_fast.notes import Notify
 
 # Programs that write to a pipe cannot know the length, and state zero or about 2 GiB or more.
 PLACEHOLDER_BYTES = 0x7FFF0000
-_READ_BYTES = 1 << 16
+_READ_BYTES, _LONGEST_TAG_BYTES = 1 << 16, 1 << 24
 
 
 class PcmPipe:
@@ -33,6 +33,9 @@ class PcmPipe:
             ahead = self.peek(pcm.frame_bytes + SIGNATURE_BYTES)
             start = next((n for n in range(pcm.frame_bytes + 1) if is_wav(ahead[n:])), None)
             if start is None and header.data_bytes >= PLACEHOLDER_BYTES:
+                break
+            if start is None and len(ahead) > 8 and not starts_tag(ahead, _LONGEST_TAG_BYTES):
+                self._notify("the WAV header states the wrong length; the input is read to its end")
                 break
             if start is not None:
                 self._take(start)

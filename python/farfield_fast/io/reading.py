@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 
 from farfield_fast._arrays import RealArray, check_channel_count, checked_rate
-from farfield_fast.io.wav import SIGNATURE_BYTES, WavHeader, is_wav, read_header
+from farfield_fast.io.wav import SIGNATURE_BYTES, WavHeader, is_wav, read_header, starts_tag
 from farfield_fast.modes.source import ArraySource, Source
 from farfield_fast.notes import Notify
 
@@ -49,6 +49,11 @@ class Recording(ExitStack):
                     )
                 if missing_s:
                     notify(f"{path} is {missing_s:.3g} s shorter than the others and was padded")
+            if len(paths) > 1 and max(part.channels for part in self._parts) > 2:
+                notify(
+                    f"{len(paths)} files are taken as one recording of {self.channels} channels; "
+                    "to enhance each on its own, give a folder as the output"
+                )
             self.push(opened.pop_all())
         self._position = 0
 
@@ -131,15 +136,7 @@ def _corrected_header(file: BinaryIO, file_bytes: int) -> WavHeader | None:
     if stated <= present:
         # What follows the samples must be a chunk or a tag, or else it is more samples.
         file.seek(start + stated)
-        after = file.read(9)
-        if present - stated < 9 or any(
-            _starts_chunk(after[pad:], present - stated) for pad in {0, stated % 2}
-        ):
+        if present - stated < 9 or starts_tag(file.read(9), present - stated):
             return None
     file.seek(start)
     return WavHeader(header.format, present)
-
-
-def _starts_chunk(data: bytes, room_bytes: int) -> bool:
-    named = all(32 <= byte < 127 for byte in data[:4])
-    return data[:3] in (b"ID3", b"TAG") or (named and int.from_bytes(data[4:8], "little") <= room_bytes)

@@ -59,3 +59,12 @@ def _format(chunk: bytes) -> PcmFormat:
     if (tag, bits) not in _ENCODINGS:
         raise ValueError(f"the WAV data is not plain PCM (format tag {tag}, {bits} bits)")
     return PcmFormat(channels, rate_hz, _ENCODINGS[tag, bits])
+
+
+def starts_tag(data: bytes, room_bytes: int) -> bool:
+    """Whether what follows a file's stated samples, perhaps after a pad byte, is other than more samples."""
+    for start in data, data[1:]:
+        named = all(32 <= byte < 127 for byte in start[:4])
+        if start[:3] in (b"ID3", b"TAG") or (named and int.from_bytes(start[4:8], "little") <= room_bytes):
+            return True
+    return False

@@ -13,6 +13,7 @@ from farfield_fast.notes import Notify
 class Selection(NamedTuple):
     channels: list[int]
     reference: int  # a position in `channels`
+    faults: dict[int, str]
 
 
 def select_channels(spectra: ComplexArray, settings: Settings, notify: Notify) -> Selection:
@@ -27,7 +28,7 @@ def select_channels(spectra: ComplexArray, settings: Settings, notify: Notify) -
     if settings.reference is not None and settings.reference != "best":
         wanted = check_count("reference", settings.reference, 0, len(spectra) - 1)
         if wanted in channels:
-            return Selection(channels, channels.index(wanted))
+            return Selection(channels, channels.index(wanted), faults)
     # The output has the reference's level, so pass over one that is 10 dB below the rest.
     powers = (abs(spectra[channels, ::4, 8:248:8]) ** 2).sum(axis=(1, 2))
-    return Selection(channels, int(np.argmax(powers >= 0.1 * np.sort(powers)[len(powers) // 2])))
+    return Selection(channels, int(np.argmax(powers >= 0.1 * np.sort(powers)[len(powers) // 2])), faults)

@@ -33,14 +33,19 @@ def enhance_live(source: Source, settings: Settings, notify: Notify) -> Iterator
     blocks = blocks_of(source, _BLOCK_S * source.rate_hz)
     first = finite(next(blocks), notify)
     spectra = stft(condition(first, notify)[0], frame_size(source.rate_hz), threads=settings.threads)
-    channels, reference = selection = select_channels(spectra, settings, notify)
-    pair = None
+    usable = select_channels(spectra, settings, notify)
+    # A copy or a processed mix stays what it is, but a microphone can recover.
+    lasting = [c for c, fault in usable.faults.items() if fault in ("duplicate", "processed")]
+    channels, pair = [c for c in range(source.channels) if c not in lasting], None
+    reference = usable.channels[usable.reference]
     if settings.method == "blocking-wiener":
         pair = settings.pair or Pair()
         named = pair.named_channels(source.channels, source.rate_hz)
-        channels, reference = choose_pair(spectra, selection, named), 0
-        if source.channels > 2 == len(channels) and not named:
-            notify(describe_pair(*channels))
+        chosen = choose_pair(spectra, usable, named)
+        if len(chosen) == 2 and source.channels > 2 and not named:
+            notify(describe_pair(*chosen))
+        channels, reference = chosen if len(chosen) == 2 else list(named or channels), chosen[0]
+        channels = channels if reference in channels else chosen
         pair = replace(pair, channels=None) if len(channels) == 2 else None
     stream = Stream(
         len(channels),
@@ -49,11 +54,12 @@ def enhance_live(source: Source, settings: Settings, notify: Notify) -> Iterator
         mode=settings.mode,
         masks=settings.weights_path(),
         dereverb=settings.dereverb,
-        reference=reference,
+        reference=channels.index(reference),
         check_channels=settings.check_channels,
         segments=settings.segments,
         pair=pair,
         notify=notify,
         channel_numbers=channels,
+        dropped_channels={c: fault for c, fault in usable.faults.items() if c in channels},
     )
     return aligned(stream, (block[channels] for block in itertools.chain([first], blocks)))

@@ -1,5 +1,6 @@
 """Offline mode: each stretch of a recording is enhanced with all of that stretch in view."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 
@@ -23,14 +24,12 @@ def enhance_windows(source: Source, enhance: EnhanceWindow, notify: Notify) -> I
     """Yield the output piece by piece, from cross-faded windows, so that memory stays bounded."""
     overlap, hop = OVERLAP_S * source.rate_hz, frame_size(source.rate_hz) // 4
     windows = math.ceil(source.samples / (LONGEST_WINDOW_S * source.rate_hz))
-    stride = hop * round(source.samples / max(windows, 1) / hop)
+    starts = [hop * (index * source.samples // windows // hop) for index in range(windows)]
     fade_in = np.sin(np.linspace(0, np.pi / 2, overlap, dtype=np.float32)) ** 2
     audio: RealArray = np.empty(0)
     tail: RealArray = np.empty(0)
-    for index in range(windows):
-        start, last = index * stride, index == windows - 1
-        length = source.samples - start if last else stride + overlap
-        fresh = finite(source.read(length - len(tail)), notify)
+    for index, (start, end) in enumerate(itertools.pairwise([*starts, source.samples])):
+        fresh = finite(source.read(min(end + overlap, source.samples) - start - len(tail)), notify)
         audio = np.concatenate([audio[:, -overlap:], fresh], axis=1) if index else fresh
         conditioned, gain = condition(audio, notify)
         output = enhance(conditioned, start // hop)
@@ -39,8 +38,8 @@ def enhance_windows(source: Source, enhance: EnhanceWindow, notify: Notify) -> I
             output = np.clip(output.astype(np.float64) * gain, -limit, limit).astype(output.dtype)
         if index:
             output[:overlap] = tail * (1 - fade_in) + output[:overlap] * fade_in
-        tail = output[stride:]
-        yield output if last else output[:stride]
+        tail = output[end - start :]
+        yield output[: end - start]
 
 
 def dereverberate(spectra: ComplexArray, threads: int | None, notify: Notify) -> ComplexArray:

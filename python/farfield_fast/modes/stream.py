@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from farfield_fast import _core
-from farfield_fast._arrays import RealArray, as_audio, check_choice, check_count, checked_rate
+from farfield_fast._arrays import MAX_CHANNELS, RealArray, as_audio, check_choice, check_count, checked_rate
 from farfield_fast.blocking.pair import Pair, describe_pair
 from farfield_fast.blocking.scene import spacing_seconds
 from farfield_fast.health import NOT_FINITE, describe_fault
@@ -48,7 +48,8 @@ class Stream:
 
     ``mode`` is "frame" or "segment"; the other options are those of `enhance`. ``notify`` gets each
     message about the input, in place of an `InputWarning`. If the channels are a choice from a larger
-    device, ``channel_numbers`` names them in reports. The arithmetic is in single precision.
+    device, ``channel_numbers`` names them in reports. ``dropped_channels`` are left out from the
+    start, until they recover. The arithmetic is in single precision.
     """
 
     def __init__(
@@ -60,18 +61,30 @@ class Stream:
         mode: str = "frame",
         masks: WeightsPath | None = None,
         dereverb: bool = True,
-        reference: int = 0,
+        reference: int | None = None,
         check_channels: bool = True,
         segments: Segments | None = None,
         pair: Pair | None = None,
         notify: Notify | None = None,
         channel_numbers: Sequence[int] | None = None,
+        dropped_channels: dict[int, str] | None = None,
     ) -> None:
         check_choice("a stream's mode", mode, STREAM_MODES)
         check_combination(method, mode, segments, pair)
         segments = segments or Segments()
         config = _core.StreamConfig()
-        config.channels, config.rate_hz, config.reference = channels, checked_rate(sample_rate), reference
+        config.channels, config.rate_hz = (
+            check_count("channels", channels, 1, MAX_CHANNELS),
+            checked_rate(sample_rate),
+        )
+        if reference is not None:
+            config.reference = check_count("reference", reference, 0, channels - 1)
+        self._numbers = range(channels) if channel_numbers is None else channel_numbers
+        check_count("the length of channel_numbers", len(self._numbers), channels, channels)
+        statuses = [(dropped_channels or {}).get(number, "usable") for number in self._numbers]
+        for status in statuses:
+            check_choice("the reason for dropping a channel", status, tuple(_core.ChannelStatus.__members__))
+        config.first_statuses = [_core.ChannelStatus.__members__[status] for status in statuses]
         config.method = _core.StreamMethod.__members__[method.replace("-", "_")]
         config.mode = _core.StreamMode.__members__[mode]
         config.dereverb, config.check_channels = dereverb, check_channels
@@ -86,9 +99,7 @@ class Stream:
         self._core = _core.Stream(config, read_weights(masks))
         self._channels, self._notify = channels, notify or (lambda message: warn(message, stacklevel=3))
         self._dtype: np.dtype[np.floating] = np.dtype(np.float32)
-        self._numbers = range(channels) if channel_numbers is None else channel_numbers
-        check_count("the length of channel_numbers", len(self._numbers), channels, channels)
-        self._reported: dict[int, str] = {}
+        self._reported = self.dropped_channels
         self._chooses_pair = method == "blocking-wiener" and channels > 2 and not (pair and pair.channels)
         self._reported_pair: tuple[int, int] | None = None
 

@@ -17,8 +17,10 @@ from farfield_fast.training.rooms import random_room
 from farfield_fast.training.sounds import SoundBank
 from farfield_fast.transforms import stft
 
-FRAMES = 250
-_MIXTURES_PER_ROOM = 6
+# Long enough for the features' running means to settle. A network that has never seen them settled
+# comes to take speech for noise after a few seconds.
+FRAMES = 560
+_MIXTURES_PER_ROOM = 3
 _MICROPHONES = {1: 0.01, 2: 0.19, 3: 0.06, 4: 0.28, 5: 0.05, 6: 0.1, 7: 0.14, 8: 0.17}
 
 

@@ -69,9 +69,9 @@ class Mixer:
     def _utterance(self, rng: np.random.Generator) -> Signal:
         speech = self._speech.excerpt(self._samples, rng)
         if rng.random() < 0.7:
-            speech[: int(self._samples * 0.45 * rng.random() ** 1.5)] = 0
-        if rng.random() < 0.2:
-            speech[int(self._samples * rng.uniform(0.7, 1)) :] = 0
+            speech[: int(self._samples * 0.4 * rng.random() ** 3)] = 0
+        if rng.random() < 0.3:
+            speech[rng.integers(self._samples) :][: int(self._samples * rng.uniform(0, 0.3))] = 0
         return speech
 
     def _talker_images(self, speech: Signal, rng: np.random.Generator) -> tuple[Spectrum, Spectrum]:
@@ -89,8 +89,7 @@ class Mixer:
         return whole, early
 
     def _noise_source(self, rng: np.random.Generator) -> Signal:
-        kind = rng.random()
-        if kind < 0.08:
+        if rng.random() < 0.05:
             return np.asarray(sum(self._speech.excerpt(self._size, rng) for _ in range(rng.integers(3, 6))))
         return self._noise.excerpt(self._size, rng)
 

@@ -4,12 +4,14 @@ import hashlib
 from pathlib import Path
 
 import numpy as np
-import soundfile
 import soxr
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from farfield_fast.health import finite
+from farfield_fast.io.atomic import atomic_path
 from farfield_fast.io.discovery import find_audio_files
+from farfield_fast.io.reading import Recording
 
 RATE_HZ = 16000
 Signal = NDArray[np.float32]
@@ -20,12 +22,12 @@ class SoundBank:
 
     def __init__(self, folders: list[Path], cache_folder: Path) -> None:
         paths = [path for folder in folders for path in find_audio_files(folder)]
-        listing = repr([(path.name, path.stat().st_size) for path in paths])
+        listing = repr([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths])
         stem = cache_folder / hashlib.sha256(listing.encode()).hexdigest()[:16]
         self._samples_path, ends_path = stem.with_suffix(".f16"), stem.with_suffix(".npy")
         if not ends_path.exists():
-            cache_folder.mkdir(parents=True, exist_ok=True)
-            np.save(ends_path, np.cumsum(_decode(paths, self._samples_path)))
+            with atomic_path(ends_path) as partial, partial.open("wb") as file:
+                np.save(file, np.cumsum(_decode(paths, self._samples_path)))
         self._ends = np.load(ends_path)
         self._lengths = np.diff(self._ends, prepend=0)
         # Between "every file alike" and "every second alike": long files must not dominate.
@@ -50,8 +52,9 @@ def _decode(paths: list[Path], destination: Path) -> list[int]:
     lengths = []
     with destination.open("wb") as file:
         for path in tqdm(paths, "decoding", unit="file", disable=None):
-            audio, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
-            sound = soxr.resample(np.nan_to_num(audio[:, 0], posinf=0, neginf=0), rate_hz, RATE_HZ)
+            with Recording([path], tqdm.write) as recording:
+                audio = finite(recording.read(recording.samples)[0], tqdm.write)
+            sound = soxr.resample(audio, recording.rate_hz, RATE_HZ)
             if not sound.size or not sound.std():
                 raise ValueError(f"{path} holds no sound")
             file.write(((sound - sound.mean()) / sound.std()).astype(np.float16).tobytes())

@@ -58,7 +58,7 @@ class Trainer:
         )
         logits, state = self.network(features, self._state)
         # Some examples start where others ended: a stream runs on through changes of scene.
-        fresh = torch.rand(len(batch)) < 0.7
+        fresh = torch.rand(len(batch)) < 0.6
         self._state = tuple(part.detach().clone() for part in state)
         for part in self._state:
             part[fresh] = 0
