@@ -12,7 +12,8 @@ set(kernel_sources
 
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma)
-set(flags_avx512 -mavx512f -mavx512dq -mavx2 -mfma)
+# GCC 12 takes the placeholder operands in its own AVX-512 headers for uninitialised variables.
+set(flags_avx512 -mavx512f -mavx512dq -mavx2 -mfma -Wno-uninitialized -Wno-maybe-uninitialized)
 
 set(default_variants baseline)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64"
