@@ -146,6 +146,6 @@ def wiener_gains(channels, noise, spacing_s, rate_hz, memory):
     return np.maximum(1 - 1.2 * noise_power / smoothed(abs(channels) ** 2, memory), 0.15)
 
 
-def live_masks(outputs):
+def segment_masks(outputs):
     speech, noise, share = outputs
-    return np.array([speech + share**2, noise + (1 - share) ** 2])
+    return np.array([(speech + share**2) ** 3, noise + (1 - share) ** 2])

@@ -76,7 +76,7 @@ def test_segment_mode_follows_the_paper(delayed):
     levels = [0]
     for power in (abs(spectra[..., 8:248]) ** 2).sum(2).mean(0):
         levels.append(max(power, levels[-1] * (0.9 if levels[-1] > 300 * power else 0.997)))
-    masks = equations.live_masks(ff.masks.run_network(spectra, ff.masks.read_weights(None)))
+    masks = equations.segment_masks(ff.masks.run_network(spectra, ff.masks.read_weights(None)))
     masks /= np.array(levels[1:])[:, None]
     expected = spectra[0].copy()
     for end in range(44, spectra.shape[1] + 1, 44):
@@ -87,7 +87,9 @@ def test_segment_mode_follows_the_paper(delayed):
         )
         frames = slice(end - 44, end) if delayed else slice(end, end + 44)
         if spectra[:, frames].size:
-            expected[frames] = ff.apply_weights(ff.mvdr_weights(speech, noise, ban=True), spectra[:, frames])
+            expected[frames] = ff.apply_weights(
+                ff.mvdr_weights(speech, noise, ban=True, loading=1e-4), spectra[:, frames]
+            )
     stream = stream_of(mode="segment", dereverb=False, segments=ff.Segments(delayed, context_s=2))
     assert error_db(run(stream, audio)[:75000], ff.istft(expected)[:75000]) < -30
 

@@ -17,6 +17,8 @@ class Listener {
       : channels_(config.channels),
         bins_(size / 2 + 1),
         wanted_reference_(config.reference),
+        // BAN undoes the attenuation of bins where noise has leaked into the speech covariance.
+        sharpen_speech_(config.mode == StreamMode::kSegment),
         analysis_(channels_, hann_windows(size, size / kHopsPerFrame), size),
         estimator_(mask_kernels().make_estimator(weights, channels_)),
         usable_spectra_(channels_ * bins_),
@@ -96,7 +98,7 @@ class Listener {
     }
     prepare_masks(level_.weigh(sum(power) / usable));
     // Noise and reverberation keep the talker's share of a spoken frame well below one.
-    constexpr float kEvenShare = 0.16f;
+    constexpr float kEvenShare = 0.13f;
     const float odds = std::pow(sum(speech) / (sum(amplitude) + kTiny<float>) / kEvenShare, 4.f);
     speech_probability_ += 0.4f * (odds / (1 + odds) - speech_probability_);
   }
@@ -107,12 +109,14 @@ class Listener {
     // The two masks were trained for whole utterances, and are too selective for the few frames
     // that a stream has. The talker's share fills them in.
     for (Index f = 0; f < bins_; ++f) {
-      speech[f] = gain * (speech[f] + share[f] * share[f]);
+      const float filled = speech[f] + share[f] * share[f];
+      speech[f] = gain * (sharpen_speech_ ? filled * filled * filled : filled);
       noise[f] = gain * (noise[f] + (1 - share[f]) * (1 - share[f]));
     }
   }
 
   Index channels_, bins_, wanted_reference_, reference_ = 0;
+  bool sharpen_speech_;
   SlidingAnalysis analysis_;
   std::optional<ChannelMonitor> monitor_;
   std::unique_ptr<MaskEstimator> estimator_;

@@ -11,6 +11,7 @@ namespace farfield {
 // overlap of the frames cross-fades one segment's weights into the next.
 class SegmentMvdr final : public LiveBeamformer<float> {
   using C = ComplexLane<float>;
+  static constexpr float kLoading = 1e-4f;
 
  public:
   SegmentMvdr(const StreamConfig& config, Index bins, double hop_s)
@@ -27,7 +28,7 @@ class SegmentMvdr final : public LiveBeamformer<float> {
         faded_masks_(2 * span_),
         fades_(2 * span_),
         covariances_(blocks_, CovariancePair<float>(channels_)),
-        solver_(channels_, OnlineMvdrConfig().loading) {
+        solver_(channels_, kLoading) {
     require_range("speech_decay_s", config.speech_decay_s, 0.01, 1e6);
     require_range("noise_decay_s", config.noise_decay_s, 0.01, 1e6);
     for (Index age = 0; age < span_; ++age) {
