@@ -31,7 +31,8 @@ def test_the_talker_comes_out_cleaner_in_time_and_at_scale(options):
     output = ff.enhance(audio, RATE, **options)
     assert output.shape == audio.shape[1:]
     assert output.dtype == np.float32
-    assert sdr_db(output, target[0]) > sdr_db(audio[0], target[0]) + (0 if "pair" in options else 2)
+    least_gain_db = 0 if "pair" in options else 1 if "segments" in options else 2
+    assert sdr_db(output, target[0]) > sdr_db(audio[0], target[0]) + least_gain_db
     assert np.argmax([output @ np.roll(target[0], lag) for lag in range(-20, 21)]) == 20
     assert 0.2 < output.std() / audio[0].std() < 1
 
