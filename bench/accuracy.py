@@ -23,7 +23,6 @@ SYSTEMS = {
     "segment": ["--mode", "segment"],
     "segment-zero-delay": ["--mode", "segment", "--zero-delay"],
     "blocking-wiener": ["--method", "blocking-wiener"],
-    "blocking-wiener-dry": ["--method", "blocking-wiener", "--no-dereverb"],
     "blocking-wiener-eq19": ["--method", "blocking-wiener", "--noise-estimate", "all-pass"],
     "blocking-wiener-live": ["--method", "blocking-wiener", "--mode", "frame"],
 }
@@ -68,7 +67,7 @@ def main() -> None:
             print(
                 system,
                 model,
-                *(f"{name} {score:.1f}" for name, score in scores.items()),
+                *(f"{name} {score:.2f}" for name, score in scores.items()),
                 sep="  ",
                 flush=True,
             )

@@ -177,8 +177,9 @@ def pair(audio: np.ndarray) -> Rows:
         padded = np.pad(np.vstack([audio, reference]), [(0, 0), (896, 1024)])
         frames = np.lib.stride_tricks.sliding_window_view(padded, 1024, axis=1)[:, ::128]
         subbands = scipy.fft.rfft(frames[..., :512] * prototype[:512] + frames[..., 512:] * prototype[512:])
-        half = np.float32([0.5])
-        power = scipy.signal.lfilter(half, np.float32([1, -0.5]), subbands.real**2 + subbands.imag**2, axis=1)
+        kept = wiener.config().smoothing
+        smoother = np.float32([1 - kept]), np.float32([1, -kept])
+        power = scipy.signal.lfilter(*smoother, subbands.real**2 + subbands.imag**2, axis=1)
         scale = (0.6 / (1 + np.sinc(np.linspace(0, RATE_HZ, 257) * 0.16 / 343))).astype(np.float32)
         gains = np.maximum(1 - scale * power[2] / (power[:2] + 1e-30), 0.15)
         pieces = scipy.fft.irfft(gains * subbands[:2]).reshape(2, -1, 4, 128)

@@ -30,7 +30,8 @@ class OnlineWpe {
       std::fill(block.history.begin(), block.history.end(), C::zero());
       std::fill(block.filters.begin(), block.filters.end(), C::zero());
       std::fill(block.weights.begin(), block.weights.end(), 0.f);
-      block.filled = index % kBatchFrames;
+      // Turns go by eight bins where the lanes allow, so that those instruction sets agree.
+      block.filled = index / std::max<Index>(8 / kLanes<float>, 1) % kBatchFrames;
       block.mean_power = 0.f, block.frames = 0;
     }
   }
