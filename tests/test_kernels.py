@@ -178,7 +178,7 @@ def test_online_mvdr(dtype, limit_db, channels):
 def test_network_features(channels):
     spectra = noise(channels, 120, 513, dtype=np.complex64) * masks(120, 1).astype(np.float32)
     features = np.empty((120, 7, 96), np.float32)
-    _core.features(spectra, features)
+    _core.FeatureExtractor(len(spectra)).process(spectra, features)
     assert error_db(features, equations.features(spectra)) < -80
 
 

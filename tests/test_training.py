@@ -10,12 +10,13 @@ import soundfile
 import equations
 import farfield_fast as ff
 from equations import error_db
-from farfield_fast.masks import run_network
+from farfield_fast.networks.built_in import read_weights, run_network
 from scenes import RATE, rumble, scene, voice
 
 torch = pytest.importorskip("torch")
 
-from farfield_fast.training import criteria, examples, export, network, sounds, trainer  # noqa: E402
+from farfield_fast.training import criteria, examples, export, network, onnx_export, sounds, trainer  # noqa: E402
+from farfield_fast.training.paper_network import PaperNetwork  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +54,9 @@ def test_the_differentiable_beamformer_matches_the_kernels():
 @pytest.mark.parametrize("criterion", ["cross-entropy", "log-mel"])
 def test_each_criterion_falls(folders, criterion):
     banks = (sounds.SoundBank([folders / name], folders / "cache") for name in ("speech", "noise"))
-    batch = [next(e for e in examples.Examples(*banks, seed=(1,)) if e.spectra.shape[1] >= 4)]
     learner = trainer.Trainer(trainer.Recipe(200, 1, criterion == "log-mel", 0), "cpu")
+    supply = examples.Examples(*banks, learner.lesson.syllabus, seed=(1,))
+    batch = [next(e for e in supply if e.spectra.shape[1] >= 4)]
     losses = [step[criterion] for step in (learner.learn(batch) for _ in range(70)) if criterion in step]
     assert losses[-1] < 0.97 * losses[0]
 
@@ -72,3 +74,71 @@ def test_the_command_trains_resumes_and_gives_usable_weights(folders, tmp_path):
     output = ff.enhance(scene().audio, RATE, masks=tmp_path / "masks.ffw")
     assert np.isfinite(output).all()
     assert not np.array_equal(output, ff.enhance(scene().audio, RATE))
+    exported = ff.estimate_masks(ff.stft(scene().audio), tmp_path / "masks.onnx")
+    np.testing.assert_allclose(
+        exported, ff.estimate_masks(ff.stft(scene().audio), tmp_path / "masks.ffw"), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize("name", ["paper", "postfilter"])
+def test_the_other_networks_learn_and_are_usable(folders, tmp_path, name):
+    banks = (sounds.SoundBank([folders / kind], folders / "cache") for kind in ("speech", "noise"))
+    learner = trainer.Trainer(trainer.Recipe(12, 1, True, 0, name, "intra-frame"), "cpu")
+    batch = [next(iter(examples.Examples(*banks, learner.lesson.syllabus, seed=(2,))))]
+    losses = [learner.learn(batch) for _ in range(12)]
+    first = next(iter(losses[0]))
+    assert losses[9][first] < losses[0][first]
+    assert ("log-mel" in losses[-1]) == (name == "paper")
+    model = {"masks" if name == "paper" else "postfilter": learner.lesson.export(tmp_path)[-1]}
+    assert error_db(ff.enhance(scene().audio, RATE, **model), ff.enhance(scene().audio, RATE)) > -30
+
+    learner.save(tmp_path / "checkpoint.pt")
+    with pytest.raises(ValueError, match="not the built-in one"):
+        trainer.Trainer(trainer.Recipe(1, 1, True, 0), "cpu").load(tmp_path / "checkpoint.pt")
+
+
+def test_a_checkpoint_that_names_no_network_is_the_built_in_ones(tmp_path):
+    learner, path = trainer.Trainer(trainer.Recipe(1, 1, True, 0), "cpu"), tmp_path / "checkpoint.pt"
+    learner.step = 7
+    learner.save(path)
+    torch.save({name: value for name, value in torch.load(path).items() if name != "lesson"}, path)
+    resumed = trainer.Trainer(trainer.Recipe(1, 1, True, 1), "cpu")
+    resumed.load(path)
+    assert (resumed.step, export.weights_file(resumed.network)) == (7, export.weights_file(learner.network))
+
+
+def test_the_shipped_network_exports_for_files_and_streams(tmp_path):
+    assert export.weights_file(export.network_from(read_weights(None))) == read_weights(None)
+    subprocess.run([sys.executable, "-m", "farfield_fast", "export", "-o", tmp_path], check=True)
+    audio = scene().audio
+    masks = ff.estimate_masks(ff.stft(audio))
+    for mode, name in ("offline", "masks.onnx"), ("frame", "masks-stream.onnx"):
+        expected = ff.enhance(audio, RATE, masks=masks, mode=mode)
+        assert error_db(ff.enhance(audio, RATE, masks=tmp_path / name, mode=mode), expected) < -40
+
+
+@pytest.mark.parametrize("normalization", ["utterance", "online-batch", "intra-frame"])
+def test_the_papers_network_gives_the_same_audio_in_every_form(tmp_path, normalization):
+    torch.manual_seed(0)
+    model, audio = PaperNetwork(normalization), scene(3).audio[:, :40000]
+    assert round(sum(p.numel() for p in model.parameters()) / 1e5) == 95
+    with torch.no_grad():
+        model.head[-1].weight *= 30
+        each = model(torch.tensor(abs(ff.stft(audio)))).numpy()
+    masks = tuple(np.split(np.median(each, axis=0), 2, axis=1))
+    assert masks[0].std() > 0.05
+    paths, expected = onnx_export.export_paper(model, tmp_path), ff.enhance(audio, RATE, masks=masks)
+    for form in model, *paths:
+        assert error_db(ff.enhance(audio, RATE, masks=form), expected) < -40
+    for path in paths[1:]:
+        streamed = ff.enhance(audio, RATE, masks=path, mode="frame")
+        assert error_db(streamed, ff.enhance(audio, RATE, masks=masks, mode="frame")) < -40
+
+
+@pytest.mark.parametrize("normalization", ["utterance", "online-batch", "intra-frame"])
+def test_the_normalisations_follow_the_paper(normalization):
+    x, model = np.random.default_rng(0).random((1, 9, 513)), PaperNetwork(normalization)
+    given = torch.tensor(x, dtype=torch.float32)
+    normalised = model._normalised(given, model.initial_state(given)[0])[0][0, 5].numpy()
+    over = {"utterance": x[0], "online-batch": x[0, :6], "intra-frame": x[0, 5]}[normalization]
+    np.testing.assert_allclose(normalised, (x[0, 5] - over.mean(0)) / over.std(0), atol=1e-4)

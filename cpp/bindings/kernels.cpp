@@ -11,14 +11,35 @@ void bind_transforms(py::module_& module) {
   def_kernel(module, "synthesise", &TransformKernels<T>::synthesise);
 }
 
+// The drop-ins' batches may hold many small items, for which a loop in Python is too slow.
+template <class T>
+void batched_covariances(ComplexIn<T, 4> spectra, In<T, 4> masks, T slack, ComplexOut<T, 5> result,
+                         int threads) {
+  for (Index n = 0; n < spectra.shape[0]; ++n)
+    kernels<FilterKernels<T>>().covariances(spectra[n], masks[n], slack, result[n], threads);
+}
+
+template <class T>
+void batched_apply_weights(ComplexIn<T, 3> weights, ComplexIn<T, 4> spectra,
+                           ComplexOut<T, 3> output, int threads) {
+  for (Index n = 0; n < spectra.shape[0]; ++n)
+    kernels<FilterKernels<T>>().apply_weights(weights[n], spectra[n], output[n], threads);
+}
+
 template <class T>
 void bind_spatial(py::module_& module) {
   using Filters = FilterKernels<T>;
   def_kernel(module, "covariances", &Filters::covariances);
   def_kernel(module, "apply_weights", &Filters::apply_weights);
+  module.def("batched_covariances", batched_covariances<T>, WithoutGil());
+  module.def("batched_apply_weights", batched_apply_weights<T>, WithoutGil());
+  def_kernel(module, "cross_spectra", &Filters::cross_spectra);
   def_kernel(module, "wpe", &Filters::wpe);
+  def_kernel(module, "mixture", &Filters::mixture);
   using Beamformers = BeamformerKernels<T>;
   def_kernel(module, "solve", &Beamformers::solve);
+  def_kernel(module, "souden_mix", &Beamformers::souden_mix);
+  def_kernel(module, "top_eigenvector", &Beamformers::top_eigenvector);
   def_kernel(module, "souden", &Beamformers::souden);
   def_kernel(module, "souden_powers", &Beamformers::souden_powers);
   def_kernel(module, "steered_mvdr", &Beamformers::steered_mvdr);
@@ -30,9 +51,13 @@ void bind_spatial(py::module_& module) {
 
 void bind_masks(py::module_& module) {
   LockedClass<MaskEstimator>(module, "MaskEstimator", &MaskKernels::make_estimator)
-      .def("process", &MaskEstimator::process)
-      .def("reset", &MaskEstimator::reset);
-  def_kernel(module, "features", &MaskKernels::features);
+      .def("process", &MaskEstimator::process);
+  LockedClass<FeatureExtractor>(module, "FeatureExtractor", &MaskKernels::make_extractor)
+      .def("process", &FeatureExtractor::process);
+  LockedClass<Postfilter>(module, "Postfilter", &MaskKernels::make_postfilter)
+      .def("process", &Postfilter::process);
+  def_kernel(module, "beam_features", &MaskKernels::beam_features);
+  def_kernel(module, "median", &MaskKernels::median);
   def_kernel(module, "band_interpolation", &MaskKernels::band_interpolation);
 }
 
@@ -54,6 +79,16 @@ void bind_kernels(py::module_& module) {
   module.attr("MAX_RATE_HZ") = kMaxRateHz;
   module.def("frame_size", frame_size);
   module.def("hann_windows", hann_windows);
+  py::class_<WpeConfig>(module, "WpeConfig")
+      .def(py::init())
+      .def_readwrite("taps", &WpeConfig::taps)
+      .def_readwrite("delay", &WpeConfig::delay)
+      .def_readwrite("iterations", &WpeConfig::iterations)
+      .def_readwrite("context_frames", &WpeConfig::context_frames)
+      .def_readwrite("skipped_frames", &WpeConfig::skipped_frames)
+      .def_readwrite("loading", &WpeConfig::loading)
+      .def_readwrite("power_floor", &WpeConfig::power_floor)
+      .def_readwrite("floor_follows_peak", &WpeConfig::floor_follows_peak);
   bind_transforms<float>(module);
   bind_transforms<double>(module);
   bind_spatial<float>(module);

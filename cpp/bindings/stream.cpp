@@ -26,6 +26,7 @@ void bind_stream(py::module_& module) {
   bind_online_mvdr<float>(module, "SingleOnlineMvdr");
   bind_online_mvdr<double>(module, "DoubleOnlineMvdr");
 
+  module.attr("LARGEST_SAMPLE") = kLargestSample;
   module.attr("REPLACED_SAMPLES") = unsigned{kReplacedSamples};
   module.attr("CHANNELS_CHANGED") = unsigned{kChannelsChanged};
   py::enum_<StreamMode>(module, "StreamMode")
@@ -33,7 +34,8 @@ void bind_stream(py::module_& module) {
       .value("segment", StreamMode::kSegment);
   py::enum_<StreamMethod>(module, "StreamMethod")
       .value("mvdr", StreamMethod::kMvdr)
-      .value("blocking_wiener", StreamMethod::kBlockingWiener);
+      .value("blocking_wiener", StreamMethod::kBlockingWiener)
+      .value("differential", StreamMethod::kDifferential);
   py::class_<PairConfig>(module, "PairConfig")
       .def_readwrite("channels", &PairConfig::channels)
       .def_readwrite("delay_s", &PairConfig::delay_s)
@@ -48,6 +50,11 @@ void bind_stream(py::module_& module) {
       .def_readwrite("method", &StreamConfig::method)
       .def_readwrite("first_statuses", &StreamConfig::first_statuses)
       .def_readwrite("pair", &StreamConfig::pair)
+      .def_readwrite("microphones_m", &StreamConfig::microphones_m)
+      .def_readwrite("outside_masks", &StreamConfig::outside_masks)
+      .def_property(
+          "postfilter", nullptr,
+          [](StreamConfig& config, std::string_view weights) { config.postfilter = weights; })
       .def_readwrite("mode", &StreamConfig::mode)
       .def_readwrite("dereverb", &StreamConfig::dereverb)
       .def_readwrite("check_channels", &StreamConfig::check_channels)
@@ -58,14 +65,22 @@ void bind_stream(py::module_& module) {
       .def_readwrite("noise_decay_s", &StreamConfig::noise_decay_s);
   LockedClass<Stream>(module, "Stream", &StreamKernels::make_stream)
       .def("process", &Stream::process)
+      .def("process_with_masks", &Stream::process_with_masks)
+      .def("direction_deg", &Stream::direction_deg)
       .def("flush", &Stream::flush)
       .def("reset", &Stream::reset)
       .def("hold", &Stream::hold)
       .def("latency", &Stream::latency)
       .def("pair", &Stream::pair)
+      .def("segment_frames", &Stream::segment_frames)
       .def("hop", &Stream::hop)
       .def("speech_probability", &Stream::speech_probability)
       .def("channel_status", &Stream::channel_status);
+  LockedClass<RecursiveWpe>(module, "RecursiveWpe", &StreamKernels::make_recursive_wpe)
+      .def("step", &RecursiveWpe::step)
+      .def("filters", &RecursiveWpe::filters);
+  module.attr("LARGEST_ARRAY_M") = kLargestArrayM;
+  def_kernel(module, "switch_beams", &StreamKernels::switch_beams);
 }
 
 }  // namespace farfield

@@ -54,7 +54,7 @@ ff_status when(bool valid, Call call) {
 }
 
 StreamConfig settings_of(const ff_config* config) {
-  require_range("method", config->method, FF_METHOD_MVDR, FF_METHOD_BLOCKING_WIENER);
+  require_range("method", config->method, FF_METHOD_MVDR, FF_METHOD_DIFFERENTIAL);
   require_range("mode", config->mode, FF_MODE_FRAME, FF_MODE_SEGMENT_ZERO_DELAY);
   StreamConfig settings;
   settings.channels = config->channels, settings.rate_hz = config->sample_rate_hz;
@@ -106,8 +106,18 @@ ff_config ff_default_config(int32_t channels, int32_t sample_rate_hz) {
 }
 
 ff_status ff_stream_create(const ff_config* config, ff_stream** stream) {
+  return ff_stream_create_placed(config, nullptr, stream);
+}
+
+ff_status ff_stream_create_placed(const ff_config* config, const double* microphones_m,
+                                  ff_stream** stream) {
   return create(config, stream, [&] {
-    const StreamConfig settings = settings_of(config);
+    StreamConfig settings = settings_of(config);
+    require_range("channels", config->channels, 1, kMaxChannels);
+    for (Index c = 0; microphones_m && c < config->channels; ++c)
+      settings.microphones_m.push_back(
+          {microphones_m[3 * c], microphones_m[3 * c + 1], microphones_m[3 * c + 2]});
+    if (config->method == FF_METHOD_MVDR) settings.postfilter = builtin_postfilter();
     const std::string_view weights =
         config->weights
             ? std::string_view(static_cast<const char*>(config->weights), config->weights_bytes)
@@ -158,6 +168,14 @@ ff_status ff_stream_reset(ff_stream* stream) {
 
 ff_status ff_stream_hold_beam(ff_stream* stream, int held) {
   return when(stream, [&] { stream->core->hold(held); });
+}
+
+ff_status ff_stream_use_postfilter(ff_stream* stream, int used) {
+  return when(stream, [&] { stream->core->use_postfilter(used); });
+}
+
+double ff_stream_direction_deg(const ff_stream* stream) {
+  return stream ? stream->core->direction_deg() : std::nan("");
 }
 
 size_t ff_stream_latency(const ff_stream* stream) { return stream ? stream->core->latency() : 0; }

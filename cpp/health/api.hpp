@@ -1,10 +1,13 @@
 #pragma once
 
+#include <bitset>
 #include <vector>
 
 #include "numerics/view.hpp"
 
 namespace farfield {
+
+using ChannelSet = std::bitset<kMaxChannels>;
 
 enum class ChannelStatus {
   kUsable,

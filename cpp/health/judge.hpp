@@ -1,14 +1,10 @@
 // Decides which channels to leave out. Every rule keeps a channel when in doubt.
 #pragma once
 
-#include <bitset>
-
 #include "health/api.hpp"
 #include "health/evidence.hpp"
 
 namespace farfield {
-
-using ChannelSet = std::bitset<kMaxChannels>;
 
 // The similarity above which two channels plainly hear the same scene.
 inline constexpr double kPlainSimilarity = 0.7;

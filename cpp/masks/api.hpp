@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -22,18 +23,44 @@ class MaskEstimator {
   virtual void reset() = 0;
 };
 
+// What the network is fed, for training and for a network that was exported.
+class FeatureExtractor {
+ public:
+  virtual ~FeatureExtractor() = default;
+  // (channels, frames, bins) to (frames, kFeatures, kBands), going on from the last call. Frames
+  // of digital silence get zeros.
+  virtual void process(ComplexIn<float, 3> spectra, Out<float, 3> features) = 0;
+};
+
+// A second network, which weakens what noise and reverberation a beam has left.
+class Postfilter {
+ public:
+  virtual ~Postfilter() = default;
+  // Scales the (frames, bins) beam in place. `spectra` are what the mask network heard, and
+  // `share` is its kTalkerShare.
+  virtual void process(ComplexIn<float, 3> spectra, In<float, 2> share,
+                       ComplexOut<float, 2> beam) = 0;
+  virtual void reset() = 0;
+};
+
 struct MaskKernels {
   // `weights` holds a weights file. Throws std::invalid_argument if it is not one.
   std::unique_ptr<MaskEstimator> (*make_estimator)(std::string_view weights, Index channels);
-  // What the network is fed, for training: (frames, kFeatures, kBands).
-  void (*features)(ComplexIn<float, 3> spectra, Out<float, 3> features);
+  std::unique_ptr<FeatureExtractor> (*make_extractor)(Index channels);
+  std::unique_ptr<Postfilter> (*make_postfilter)(std::string_view weights, Index channels);
+  // What the postfilter's network is fed, for training: (frames, kFeatures, kBands).
+  void (*beam_features)(ComplexIn<float, 3> spectra, In<float, 2> share, ComplexIn<float, 2> beam,
+                        Out<float, 3> features);
+  // The median of (channels, rows, columns) over the channels whose bit is set in `used`.
+  void (*median)(In<float, 3> masks, std::uint32_t used, Out<float, 2> pooled);
   // The (kNetworkBins, kBands) matrix that interpolates bands to bins.
   void (*band_interpolation)(Out<float, 2> matrix);
 };
 
 MaskKernels mask_kernels();
 
-// The weights file that is compiled in.
+// The weights files that are compiled in.
 std::string_view builtin_weights();
+std::string_view builtin_postfilter();
 
 }  // namespace farfield

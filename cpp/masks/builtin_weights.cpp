@@ -4,7 +4,14 @@ namespace farfield {
 
 std::string_view builtin_weights() {
   static constexpr unsigned char kFile[] = {
-#include "builtin_weights.inc"
+#include "masks.inc"
+  };
+  return {reinterpret_cast<const char*>(kFile), sizeof(kFile)};
+}
+
+std::string_view builtin_postfilter() {
+  static constexpr unsigned char kFile[] = {
+#include "postfilter.inc"
   };
   return {reinterpret_cast<const char*>(kFile), sizeof(kFile)};
 }

@@ -2,28 +2,20 @@
 // channels or on any channel's gain, and no one channel can dominate a feature.
 #pragma once
 
-#include <vector>
-
-#include "masks/bands.hpp"
-#include "numerics/packing.hpp"
+#include "masks/band_pooler.hpp"
 
 namespace farfield {
-
-inline constexpr Index kBandBlocks = kBands / kLanes<float>;
-using BandRow = Lane<float>[kBandBlocks];
 
 class Features {
   using L = Lane<float>;
   using C = ComplexLane<float>;
-  static constexpr Index kBlocks = block_count<float>(kNetworkBins), kPhaseCues = 4;
-  static constexpr Index kPaddedBins = kBlocks * kLanes<float>;
+  static constexpr Index kPhaseCues = 4;
 
  public:
   explicit Features(Index max_channels)
-      : pairs_(max_channels * kBlocks),
+      : pairs_(max_channels * BandPooler::kBinBlocks),
         mean_levels_(max_channels * kBandBlocks),
-        planes_(plane_rows(max_channels) * kBlocks, 0.f),
-        pooled_(plane_rows(max_channels) * kBandBlocks) {
+        pooler_(kPhaseCues + max_channels) {
     reset();
   }
 
@@ -33,19 +25,21 @@ class Features {
     std::fill(mean_levels_.begin(), mean_levels_.end(), 0.f);
   }
 
-  const Bands& bands() const { return bands_; }
+  const Bands& bands() const { return pooler_.bands(); }
   int frames_seen() const { return frames_seen_; }
 
   // Reads (channels, bins) and writes kFeatures rows. Returns false, and learns nothing, if the
   // frame is digital silence.
   bool extract(ComplexIn<float, 2> frame, BandRow* features) {
     frame.shape[1] = std::min(frame.shape[1], kNetworkBins);
+    // The running means are kept per channel, so they are void once the channels change.
+    if (std::exchange(channels_, frame.shape[0]) != frame.shape[0]) reset();
     if (is_silent(frame)) return false;
     frames_seen_ = std::min(frames_seen_ + 1, 1000);
     compare_phases(frame);
-    pool_planes(frame.shape[0]);
+    pooler_.pool(kPhaseCues + frame.shape[0]);
     describe_levels(frame.shape[0], features);
-    std::copy_n(pooled_.data(), kPhaseCues * kBandBlocks, features[3]);
+    std::copy_n(pooler_.bands_of(0), kPhaseCues * kBandBlocks, features[3]);
     return true;
   }
 
@@ -56,21 +50,10 @@ class Features {
     L weight;
   };
 
-  static Index plane_rows(Index channels) {
-    return block_count<float>(kPhaseCues + channels) * kLanes<float>;
-  }
-
-  static bool is_silent(ComplexIn<float, 2> frame) {
-    for (Index c = 0; c < frame.shape[0]; ++c)
-      for (Index block = 0; block < block_count<float>(frame.shape[1]); ++block)
-        if (largest(norm(load_block(frame[c], block))) > kTiny<float>) return false;
-    return true;
-  }
-
   // Plain means at first, so that the start needs no special case.
   float rate(float memory) const { return std::max(1.f / frames_seen_, 1 - memory); }
 
-  // Fills planes_ with the phase cues, then each channel's power.
+  // Fills the pooler with the phase cues, then each channel's power.
   void compare_phases(ComplexIn<float, 2> frame) {
     const Index channels = frame.shape[0];
     const L fast_rate = rate(0.7f), slow_rate = rate(0.98f), weighted_rate = rate(0.99f);
@@ -80,7 +63,7 @@ class Features {
       C last_unit = C::zero();
       for (Index c = 0; c < channels; ++c) {
         const C y = load_block(frame[c], block);
-        const L power = planes_[(kPhaseCues + c) * kBlocks + block] = norm(y);
+        const L power = pooler_.bins_of(kPhaseCues + c)[block] = norm(y);
         const L magnitude = sqrt(power + kTiny<float>);
         const C unit = y * (1.f / magnitude);
         if (c > 0) {
@@ -100,25 +83,14 @@ class Features {
         last_unit = unit, last_magnitude = magnitude;
       }
       for (Index cue = 0; cue < kPhaseCues; ++cue)
-        planes_[cue * kBlocks + block] = cues[cue] * share * 2.f;
-    }
-  }
-
-  void pool_planes(Index channels) {
-    const Index rows = plane_rows(channels);
-    const auto planes = view_of(&planes_[0][0], rows, kPaddedBins).swapped();
-    const auto pooled = view_of(&pooled_[0][0], rows, kBands).swapped();
-    for (Index block = 0; block < block_count<float>(rows); ++block) {
-      load_block(planes, block, by_bin_);
-      bands_.pool(by_bin_, by_band_);
-      store_block(by_band_, block, pooled);
+        pooler_.bins_of(cue)[block] = cues[cue] * share * 2.f;
     }
   }
 
   // Rows 0 to 2: the rise over each band's mean level, the level against the mean of all bands,
   // and how far the channels' rises differ.
   void describe_levels(Index channels, BandRow* features) {
-    L* rises = &pooled_[kPhaseCues * kBandBlocks];
+    L* rises = pooler_.bands_of(kPhaseCues);
     const L slow_rate = rate(0.98f), share = 1.f / channels;
     std::fill_n(features[0], 3 * kBandBlocks, 0.f);
     L overall = 0.f;
@@ -138,18 +110,17 @@ class Features {
     for (Index b = 0; b < kBandBlocks; ++b) {
       for (Index c = 0; c < channels; ++c)
         features[2][b] += abs(rises[c * kBandBlocks + b] - features[0][b]) * share;
-      const auto bounded = [](L value) { return max(min(value, 6.f), -6.f); };
       features[0][b] = bounded(features[0][b] * 0.5f);
       features[1][b] = bounded((features[1][b] - centre) * 0.25f);
       features[2][b] = bounded(features[2][b] * 2.f);
     }
   }
 
-  Bands bands_;
+  Index channels_ = 0;
   int frames_seen_ = 0;
   std::vector<Pair> pairs_;
-  std::vector<L> mean_levels_, planes_, pooled_;
-  L by_bin_[kPaddedBins], by_band_[kBands];
+  std::vector<L> mean_levels_;
+  BandPooler pooler_;
 };
 
 }  // namespace farfield

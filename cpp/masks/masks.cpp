@@ -1,5 +1,8 @@
+#include "masks/beam_features.hpp"
+#include "masks/features.hpp"
 #include "masks/network.hpp"
 #include "numerics/denormals.hpp"
+#include "numerics/factory.hpp"
 
 namespace farfield {
 namespace {
@@ -11,8 +14,6 @@ class BuiltinEstimator final : public MaskEstimator {
 
   void process(ComplexIn<float, 3> spectra, Out<float, 3> masks) override {
     const FlushDenormals flush;
-    // The running means are kept per channel, so they are void once the channels change.
-    if (std::exchange(channels_, spectra.shape[0]) != spectra.shape[0]) features_.reset();
     for (Index t = 0; t < spectra.shape[1]; ++t) {
       BandRow features[kFeatures], band_masks[kMaskKinds] = {};
       if (features_.extract(spectra.swapped()[t], features)) network_.step(features, band_masks);
@@ -33,23 +34,97 @@ class BuiltinEstimator final : public MaskEstimator {
  private:
   static constexpr float kSettlingFrames = 20;
 
-  Index channels_ = 0;
   Features features_;
   Network network_;
 };
 
-std::unique_ptr<MaskEstimator> make_estimator(std::string_view weights, Index channels) {
-  return std::make_unique<BuiltinEstimator>(weights, channels);
-}
+class NetworkPostfilter final : public Postfilter {
+ public:
+  NetworkPostfilter(std::string_view weights, Index channels)
+      : features_(channels), network_(weights) {}
 
-void extract_features(ComplexIn<float, 3> spectra, Out<float, 3> result) {
+  void process(ComplexIn<float, 3> spectra, In<float, 2> share,
+               ComplexOut<float, 2> beam) override {
+    const FlushDenormals flush;
+    const Index bins = beam.shape[1], known = std::min(bins, kNetworkBins);
+    for (Index t = 0; t < spectra.shape[1]; ++t) {
+      BandRow features[kFeatures], outputs[kMaskKinds];
+      if (!features_.extract(spectra.swapped()[t], beam[t], share[t], features)) continue;
+      network_.step(features, outputs);
+      for (auto& gain : outputs[0]) gain = gain * (1 - kGainFloor) + kGainFloor;
+      float gains[kNetworkBins];
+      features_.bands().interpolate(&outputs[0][0][0], view_of(gains, known));
+      for (Index bin = 0; bin < known; ++bin) beam[t][bin] *= gains[bin];
+      for (Index bin = known; bin < bins; ++bin) beam[t][bin] *= gains[known - 1];
+    }
+  }
+
+  void reset() override {
+    features_.reset();
+    network_.reset();
+  }
+
+ private:
+  // Some of the unfiltered beam hides the artefacts of the gain from a recogniser.
+  static constexpr float kGainFloor = 0.1f;
+
+  BeamFeatures features_;
+  Network network_;
+};
+
+// Calls extract(t, rows) for each frame.
+template <class Extract>
+void store_features(Out<float, 3> result, Extract extract) {
   const FlushDenormals flush;
-  const auto features = std::make_unique<Features>(spectra.shape[0]);
-  for (Index t = 0; t < spectra.shape[1]; ++t) {
+  for (Index t = 0; t < result.shape[0]; ++t) {
     BandRow rows[kFeatures] = {};
-    features->extract(spectra.swapped()[t], rows);
+    extract(t, rows);
     for (Index f = 0; f < kFeatures; ++f)
       for (Index b = 0; b < kBandBlocks; ++b) store_block(rows[f][b], b, result[t][f]);
+  }
+}
+
+class BuiltinExtractor final : public FeatureExtractor {
+ public:
+  explicit BuiltinExtractor(Index channels) : features_(channels) {}
+
+  void process(ComplexIn<float, 3> spectra, Out<float, 3> result) override {
+    store_features(result,
+                   [&](Index t, BandRow* rows) { features_.extract(spectra.swapped()[t], rows); });
+  }
+
+ private:
+  Features features_;
+};
+
+void beam_features(ComplexIn<float, 3> spectra, In<float, 2> share, ComplexIn<float, 2> beam,
+                   Out<float, 3> result) {
+  const auto features = std::make_unique<BeamFeatures>(spectra.shape[0]);
+  store_features(result, [&](Index t, BandRow* rows) {
+    features->extract(spectra.swapped()[t], beam[t], share[t], rows);
+  });
+}
+
+// An insertion sort without branches, which stops at the middle.
+void median(In<float, 3> masks, std::uint32_t used, Out<float, 2> pooled) {
+  Index channels[kMaxChannels], count = 0;
+  for (Index c = 0; c < masks.shape[0]; ++c)
+    if (used >> c & 1) channels[count++] = c;
+  for (Index row = 0; row < pooled.shape[0]; ++row) {
+    const In<float, 2> values = masks.swapped()[row];
+    for (Index block = 0; block < block_count<float>(pooled.shape[1]); ++block) {
+      Lane<float> least[kMaxChannels], spoiled = 0.f;
+      for (Index n = 0; n < count; ++n) {
+        Lane<float> value = load_block(values[channels[n]], block);
+        spoiled += value * 0.f;  // min and max could lose a NaN
+        for (Index k = 0; k < std::min(n, count / 2 + 1); ++k) {
+          const Lane<float> kept = least[k];
+          least[k] = min(kept, value), value = max(kept, value);
+        }
+        least[n] = value;
+      }
+      store_block((least[(count - 1) / 2] + least[count / 2]) * 0.5f + spoiled, block, pooled[row]);
+    }
   }
 }
 
@@ -64,6 +139,13 @@ void band_interpolation(Out<float, 2> matrix) {
 
 }  // namespace
 
-MaskKernels mask_kernels() { return {make_estimator, extract_features, band_interpolation}; }
+MaskKernels mask_kernels() {
+  return {make<MaskEstimator, BuiltinEstimator>,
+          make<FeatureExtractor, BuiltinExtractor>,
+          make<Postfilter, NetworkPostfilter>,
+          beam_features,
+          median,
+          band_interpolation};
+}
 
 }  // namespace farfield

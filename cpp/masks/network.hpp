@@ -1,7 +1,7 @@
 // The layers of farfield_fast/training/network.py, one frame at a time.
 #pragma once
 
-#include "masks/features.hpp"
+#include "masks/band_pooler.hpp"
 #include "masks/weights.hpp"
 
 namespace farfield {

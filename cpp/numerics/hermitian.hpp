@@ -93,15 +93,19 @@ class Cholesky {
   Index size() const { return lower_.size(); }
   Lane<T> gain() const { return gain_; }
   const Triangle<T>& lower() const { return lower_; }
+  // The least pivot: about zero for a singular matrix, and well below for an indefinite one.
+  Lane<T> health() const { return health_; }
 
   void factor(const Triangle<T>& matrix, T loading) {
     const Index n = size();
     gain_ = Lane<T>(T(n)) / max(matrix.trace(), kTiny<T> * n);
     lower_.assign(matrix, gain_);
+    health_ = T(1);
     for (Index j = 0; j < n; ++j) {
       C* pivot_row = lower_[j];
       const Lane<T> diagonal = abs(pivot_row[j].re) + loading;
       const Lane<T> pivot = diagonal - inner(pivot_row, pivot_row, j).re;
+      health_ = min(health_, min(pivot, pivot_row[j].re + loading));
       // A pivot lost to rounding marks a row that repeats earlier ones. Restoring the diagonal
       // takes that row out of the solution, where dividing by rounding error would blow up.
       const Lane<T> root =
@@ -189,7 +193,7 @@ class Cholesky {
 
   Triangle<T> lower_;
   std::vector<Lane<T>> reciprocals_;
-  Lane<T> gain_ = T(1);
+  Lane<T> gain_ = T(1), health_ = T(1);
 };
 
 // Moves Hermitian matrices between (bins, size, size) arrays and lanes. Reads the lower triangle.
@@ -204,6 +208,19 @@ class MatrixPacker {
       for (Index j = 0; j < i; ++j) to[i][j] = square_[i * size_ + j];
       to[i][i] = {square_[i * size_ + i].re, T(0)};
     }
+  }
+
+  // -1 in the lanes where the matrix last loaded is not Hermitian, and 1 elsewhere.
+  Lane<T> symmetry() const {
+    Lane<T> gap = T(0), size = T(0);
+    for (Index i = 0; i < size_; ++i) {
+      size += abs(square_[i * size_ + i].re);
+      for (Index j = 0; j <= i; ++j) {
+        const ComplexLane<T> difference = square_[i * size_ + j] - conj(square_[j * size_ + i]);
+        gap = max(gap, abs(difference.re) + abs(difference.im));
+      }
+    }
+    return where_less(size * T(1e-5), gap, Lane<T>(T(-1)), T(1));
   }
 
   void store(const Triangle<T>& from, Index block, ComplexOut<T, 3> matrices) {

@@ -8,23 +8,46 @@ namespace farfield {
 // channels), weights and steering vectors (bins, channels). Callers check the shapes.
 // `loading` is added to a matrix's diagonal, relative to the mean of that diagonal.
 
+struct WpeConfig {
+  Index taps = 10, delay = 3, iterations = 3;
+  Index context_frames = 0;  // on either side, over which the power is averaged
+  Index skipped_frames = 0;  // at the start, which the statistics leave out
+  double loading = 0;
+  // The least power, relative to the bin's mean; digital silence is then left out. Or relative to
+  // its peak, and silence counts.
+  double power_floor = 1e-4;
+  bool floor_follows_peak = false;
+};
+
 template <class T>
 struct FilterKernels {
-  // One covariance for each of (classes, frames, bins) masks, divided by its sum if `normalise`.
-  void (*covariances)(ComplexIn<T, 3> spectra, In<T, 3> masks, bool normalise,
+  // One covariance for each of (classes, frames, bins) masks, divided by its sum plus `slack`,
+  // or not at all if that is negative. Returns false if a mask is negative or NaN.
+  bool (*covariances)(ComplexIn<T, 3> spectra, In<T, 3> masks, T slack,
                       ComplexOut<T, 4> covariances, int threads);
   void (*apply_weights)(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<T, 2> output,
                         int threads);
-
-  void (*wpe)(ComplexIn<T, 3> spectra, Index taps, Index delay, Index iterations, T power_floor,
-              T loading, ComplexOut<T, 3> output, int threads);
+  // Sums of y conj(y[reference]) over stretches of frames, as (channels, stretches, bins).
+  void (*cross_spectra)(ComplexIn<T, 3> spectra, Index reference, Index stretch_frames,
+                        ComplexOut<T, 3> sums);
+  void (*wpe)(ComplexIn<T, 3> spectra, const WpeConfig& config, ComplexOut<T, 3> output,
+              int threads);
+  // Posteriors (classes, frames, bins). The prior, of that shape, starts the fit and weighs the
+  // posteriors of the first `guided_iterations`.
+  void (*mixture)(ComplexIn<T, 3> spectra, In<T, 3> prior, Index iterations,
+                  Index guided_iterations, Out<T, 3> masks, int threads);
 };
 
 template <class T>
 struct BeamformerKernels {
-  // Right sides and solutions are (bins, columns, size).
-  void (*solve)(ComplexIn<T, 3> matrices, ComplexIn<T, 3> right_sides, T loading,
-                ComplexOut<T, 3> solutions, int threads);
+  // Right sides and solutions are (bins, columns, size). `floor` is added to the diagonal as it
+  // is. Returns the matrices' `Cholesky::health`, or -1 if one is not Hermitian.
+  T (*solve)(ComplexIn<T, 3> matrices, ComplexIn<T, 3> right_sides, T loading, T floor,
+             ComplexOut<T, 3> solutions, int threads);
+  // N^-1 S r / (trace(N^-1 S) + slack) for any vectors r. The rest is as for `solve`.
+  T (*souden_mix)(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, ComplexIn<T, 2> references,
+                  T loading, T floor, T slack, ComplexOut<T, 2> weights, int threads);
+  void (*top_eigenvector)(ComplexIn<T, 3> matrices, ComplexOut<T, 2> vectors, int threads);
   void (*souden)(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, Index reference, T loading,
                  bool ban, ComplexOut<T, 2> weights, int threads);
   // The speech and noise power that each choice of reference lets through, (2, channels, bins).

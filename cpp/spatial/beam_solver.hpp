@@ -29,14 +29,26 @@ class BeamSolver {
 
   // w = N^-1 S r / trace(N^-1 S). Where there is no speech at all, the reference passes as it is.
   void souden(Index reference, C* weights) {
-    noise_.invert(scratch_);
-    const Lane<T> trace = trace_of_product(scratch_, speech_);
+    const Lane<T> trace = ratio_trace();
     const Lane<T> gain = T(1) / max(trace, kEpsilon<T>);
     for (Index c = 0; c < channels_; ++c) weights[c] = speech_.hermitian(c, reference) * gain;
     noise_.solve(weights);
     for (Index c = 0; c < channels_; ++c)
       weights[c] = where_less(trace, kEpsilon<T>, C{T(c == reference), T(0)}, weights[c]);
   }
+
+  // w = N^-1 S r / (trace(N^-1 S) + slack), in place of r.
+  void souden_mix(T slack, C* vector) {
+    const Lane<T> scale = abs(speech_trace_) * noise_.gain();
+    const Lane<T> divisor = ratio_trace() + slack / max(scale, kTiny<T>);
+    const Lane<T> gain = where_less(kTiny<T>, abs(divisor), T(1) / divisor, T(0));
+    C image[kMaxChannels];
+    multiply(speech_, vector, image);
+    for (Index c = 0; c < channels_; ++c) vector[c] = image[c] * gain;
+    noise_.solve(vector);
+  }
+
+  Lane<T> noise_health() const { return noise_.health(); }
 
   // w = N^-1 v / (v^H N^-1 v), in place.
   void steer(C* vector) {
@@ -91,6 +103,11 @@ class BeamSolver {
   }
 
  private:
+  Lane<T> ratio_trace() {
+    noise_.invert(scratch_);
+    return trace_of_product(scratch_, speech_);
+  }
+
   // vector = L vector
   void colour(C* vector) const {
     for (Index i = channels_ - 1; i >= 0; --i) {

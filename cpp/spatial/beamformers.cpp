@@ -1,4 +1,6 @@
 // The kernels that work on one small matrix per bin.
+#include <atomic>
+
 #include "numerics/parallel.hpp"
 #include "spatial/api.hpp"
 #include "spatial/beam_solver.hpp"
@@ -23,6 +25,27 @@ struct Block {
   void store(ComplexOut<T, 2> vectors) { store_block(vector, index, vectors.swapped()); }
 };
 
+// The least value over all bins, which threads may share.
+template <class T>
+class Least {
+ public:
+  explicit Least(Index bins) : bins_(bins) {}
+  T value() const { return least_; }
+
+  void add(Lane<T> values, Index block) {
+    T parts[kLanes<T>];
+    values.store(parts);
+    const T value =
+        *std::min_element(parts, parts + std::min(kLanes<T>, bins_ - block * kLanes<T>));
+    for (T seen = least_; value < seen && !least_.compare_exchange_weak(seen, value);) {
+    }
+  }
+
+ private:
+  Index bins_;
+  std::atomic<T> least_{1};
+};
+
 // Calls step(block) with the block's covariances loaded. `speech` may be empty.
 template <class T, class Step>
 void for_each_block(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, int threads,
@@ -44,9 +67,10 @@ void for_each_block(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, in
 }
 
 template <class T>
-void solve(ComplexIn<T, 3> matrices, ComplexIn<T, 3> right_sides, T loading,
-           ComplexOut<T, 3> solutions, int threads) {
+T solve(ComplexIn<T, 3> matrices, ComplexIn<T, 3> right_sides, T loading, T floor,
+        ComplexOut<T, 3> solutions, int threads) {
   const Index size = matrices.shape[1], columns = right_sides.shape[1];
+  Least<T> health(matrices.shape[0]);
   const auto work = [&](Index begin, Index end) {
     MatrixPacker<T> packer(size);
     Triangle<T> matrix(size);
@@ -54,7 +78,9 @@ void solve(ComplexIn<T, 3> matrices, ComplexIn<T, 3> right_sides, T loading,
     std::vector<ComplexLane<T>> x(columns * size);
     for (Index block = begin; block < end; ++block) {
       packer.load(matrices, block, matrix);
-      cholesky.factor(matrix, loading);
+      matrix.add_to_diagonal(matrix.trace() * (loading / size) + floor);
+      cholesky.factor(matrix, 0);
+      health.add(min(cholesky.health(), packer.symmetry()), block);
       for (Index j = 0; j < columns; ++j)
         load_block(right_sides.swapped()[j].swapped(), block, &x[j * size]);
       for (auto& entry : x) entry *= cholesky.gain();
@@ -64,6 +90,48 @@ void solve(ComplexIn<T, 3> matrices, ComplexIn<T, 3> right_sides, T loading,
     }
   };
   parallel_ranges(block_count<T>(matrices.shape[0]), cubic_cost(size), threads, work);
+  return health.value();
+}
+
+template <class T>
+T souden_mix(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, ComplexIn<T, 2> references, T loading,
+             T floor, T slack, ComplexOut<T, 2> weights, int threads) {
+  const Index channels = noise.shape[1];
+  Least<T> health(noise.shape[0]);
+  const auto work = [&](Index begin, Index end) {
+    Block<T> block(channels, 0);
+    for (block.index = begin; block.index < end; ++block.index) {
+      block.packer.load(noise, block.index, block.noise);
+      block.noise.add_to_diagonal(block.noise.trace() * (loading / channels) + floor);
+      block.solver.set_noise(block.noise);
+      const Lane<T> noise_health = min(block.solver.noise_health(), block.packer.symmetry());
+      block.packer.load(speech, block.index, block.speech);
+      block.solver.set_speech(block.speech);
+      health.add(min(noise_health, block.packer.symmetry()), block.index);
+      block.load(references);
+      block.solver.souden_mix(slack, block.vector);
+      block.store(weights);
+    }
+  };
+  parallel_ranges(block_count<T>(noise.shape[0]), cubic_cost(channels), threads, work);
+  return health.value();
+}
+
+template <class T>
+void top_eigenvector(ComplexIn<T, 3> matrices, ComplexOut<T, 2> vectors, int threads) {
+  const Index size = matrices.shape[1];
+  const auto work = [&](Index begin, Index end) {
+    MatrixPacker<T> packer(size);
+    Triangle<T> matrix(size);
+    TopEigenvector<T> eigenvector(size);
+    ComplexLane<T> vector[kMaxChannels];
+    for (Index block = begin; block < end; ++block) {
+      packer.load(matrices, block, matrix);
+      eigenvector.find(matrix, vector);
+      store_block(vector, block, vectors.swapped());
+    }
+  };
+  parallel_ranges(block_count<T>(matrices.shape[0]), 4 * cubic_cost(size), threads, work);
 }
 
 template <class T>
@@ -150,8 +218,8 @@ void normalise_group_delay(ComplexIn<T, 2> weights, ComplexOut<T, 2> normalised)
 
 template <class T>
 BeamformerKernels<T> beamformer_kernels() {
-  return {solve<T>, souden<T>,   souden_powers<T>, steered_mvdr<T>,
-          gev<T>,   rank_one<T>, ban<T>,           normalise_group_delay<T>};
+  return {solve<T>,        souden_mix<T>, top_eigenvector<T>, souden<T>, souden_powers<T>,
+          steered_mvdr<T>, gev<T>,        rank_one<T>,        ban<T>,    normalise_group_delay<T>};
 }
 
 template BeamformerKernels<float> beamformer_kernels();

@@ -1,6 +1,10 @@
 // The kernels that pass over whole spectra.
+#include <atomic>
+#include <memory>
+
 #include "numerics/parallel.hpp"
 #include "spatial/api.hpp"
+#include "spatial/mixture.hpp"
 #include "spatial/wpe.hpp"
 
 namespace farfield {
@@ -8,50 +12,81 @@ namespace {
 
 // Frames are taken a few at a time across all blocks, so that each row of the input is read
 // front to back. Odd, to keep the channels out of each other's cache sets.
-constexpr Index kChunkFrames = 31;
+constexpr Index kChunkFrames = 31, kChunkFramesAlongTime = 88;
 
 template <class T>
-void covariances(ComplexIn<T, 3> spectra, In<T, 3> masks, bool normalise, ComplexOut<T, 4> result,
+bool covariances(ComplexIn<T, 3> spectra, In<T, 3> masks, T slack, ComplexOut<T, 4> result,
                  int threads) {
   const auto [channels, frames, bins] = spectra.shape;
   const Index classes = masks.shape[0];
+  // If the frames of a bin lie together instead, each block is read to its end before the next.
+  const bool along_time = spectra.stride[1] == 1;
+  const Index chunk_frames = std::min(along_time ? kChunkFramesAlongTime : kChunkFrames, frames);
+  std::atomic<bool> sound{true};
   const auto work = [&, channels = channels, frames = frames](Index begin, Index end) {
     std::vector<Triangle<T>> sums((end - begin) * classes, Triangle<T>(channels));
-    std::vector<Lane<T>> mask_sums(sums.size(), T(0)), weights(classes * kChunkFrames);
-    std::vector<ComplexLane<T>> y(channels * kChunkFrames);
-    for (Index first = 0; first < frames; first += kChunkFrames) {
-      const Index count = std::min(kChunkFrames, frames - first);
-      for (Index block = begin; block < end; ++block) {
-        const Index slot = (block - begin) * classes;
-        for (Index c = 0; c < channels; ++c)
-          load_block(spectra[c].slice(0, first, count), block, &y[c * kChunkFrames]);
-        for (Index k = 0; k < classes; ++k) {
-          load_block(masks[k].slice(0, first, count), block, &weights[k * kChunkFrames]);
-          Lane<T> total = T(0);
-          for (Index t = 0; t < count; ++t) total += weights[k * kChunkFrames + t];
-          mask_sums[slot + k] += total;
-        }
-        add_covariances<T>({y.data(), kChunkFrames}, weights.data(), kChunkFrames, classes, count,
-                           &sums[slot]);
+    std::vector<Lane<T>> mask_sums(sums.size(), T(0)), weights(classes * chunk_frames);
+    std::vector<ComplexLane<T>> y(channels * chunk_frames);
+    Lane<T> negative = T(0);
+    const Index chunks = frames ? ceil_div(frames, chunk_frames) : 0, blocks = end - begin;
+    for (Index task = 0; task < chunks * blocks; ++task) {
+      const Index first = (along_time ? task % chunks : task / blocks) * chunk_frames;
+      const Index block = begin + (along_time ? task / chunks : task % blocks);
+      const Index count = std::min(chunk_frames, frames - first), slot = (block - begin) * classes;
+      for (Index c = 0; c < channels; ++c)
+        load_block(spectra[c].slice(0, first, count), block, &y[c * chunk_frames]);
+      for (Index k = 0; k < classes; ++k) {
+        Lane<T>*mask = &weights[k * chunk_frames], total = T(0), size = T(0);
+        load_block(masks[k].slice(0, first, count), block, mask);
+        for (Index t = 0; t < count; ++t) total += mask[t], size += abs(mask[t]);
+        mask_sums[slot + k] += total, negative += size - total;
       }
+      add_covariances<T>({y.data(), chunk_frames}, weights.data(), chunk_frames, classes, count,
+                         &sums[slot]);
     }
+    if (sum(negative) != 0) sound = false;
     MatrixPacker<T> packer(channels);
     for (std::size_t slot = 0; slot < sums.size(); ++slot) {
-      if (normalise) sums[slot].scale(T(1) / max(mask_sums[slot], kTiny<T>));
+      const Lane<T> divisor = mask_sums[slot] + slack;
+      if (slack >= 0) sums[slot].scale(where_less(kTiny<T>, abs(divisor), T(1) / divisor, T(0)));
       packer.store(sums[slot], begin + slot / classes, result[slot % classes]);
     }
   };
   parallel_ranges(block_count<T>(bins), frames * channels * (channels + 4) * (1 + classes), threads,
                   work);
+  return sound;
+}
+
+// For spectra whose frames lie together, as other libraries keep them: frames go in the lanes.
+template <class T>
+void apply_along_time(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<T, 2> output,
+                      int threads) {
+  const Index channels = spectra.shape[0], blocks = block_count<T>(spectra.shape[1]);
+  const auto work = [&](Index begin, Index end) {
+    ComplexLane<T> beam[kMaxChannels];
+    for (Index bin = begin; bin < end; ++bin) {
+      for (Index c = 0; c < channels; ++c)
+        beam[c] = {weights[bin][c].real(), weights[bin][c].imag()};
+      const ComplexIn<T, 2> rows = spectra.swapped(0, 2)[bin].swapped();
+      for (Index block = 0; block < blocks; ++block) {
+        auto total = ComplexLane<T>::zero();
+        for (Index c = 0; c < channels; ++c) total.add_conj(load_block(rows[c], block), beam[c]);
+        store_block(total, block, output.swapped()[bin]);
+      }
+    }
+  };
+  parallel_ranges(spectra.shape[2], blocks * channels * 12, threads, work);
 }
 
 template <class T>
 void apply_weights(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<T, 2> output,
                    int threads) {
   const Index channels = spectra.shape[0], frames = spectra.shape[1];
+  if (spectra.stride[1] == 1 && frames >= 4 * kLanes<T>)
+    return apply_along_time(weights, spectra, output, threads);
   const Index blocks = block_count<T>(spectra.shape[2]);
   // Follow the input's memory: along a frame if its bins are packed, else along time.
-  const Index chunk_frames = spectra.stride[2] == 1 ? 1 : 256;
+  const Index chunk_frames = spectra.stride[2] == 1 ? 1 : std::clamp<Index>(frames, 1, 256);
   const auto work = [&](Index begin, Index end) {
     std::vector<ComplexLane<T>> w(blocks * channels), y(chunk_frames), sums(chunk_frames);
     for (Index block = 0; block < blocks; ++block)
@@ -81,23 +116,53 @@ void apply_weights(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<
 }
 
 template <class T>
-void wpe(ComplexIn<T, 3> spectra, Index taps, Index delay, Index iterations, T power_floor,
-         T loading, ComplexOut<T, 3> output, int threads) {
-  const PredictionShape shape{spectra.shape[0], taps, delay};
-  const Index frames = spectra.shape[1];
+void cross_spectra(ComplexIn<T, 3> spectra, Index reference, Index stretch_frames,
+                   ComplexOut<T, 3> sums) {
+  std::vector<ComplexLane<T>> totals(block_count<T>(spectra.shape[2]));
+  const Index blocks = totals.size();
+  for (Index stretch = 0; stretch < sums.shape[1]; ++stretch) {
+    const Index end = std::min((stretch + 1) * stretch_frames, spectra.shape[1]);
+    for (Index c = 0; c < spectra.shape[0]; ++c) {
+      std::fill(totals.begin(), totals.end(), ComplexLane<T>::zero());
+      for (Index t = stretch * stretch_frames; t < end; ++t)
+        for (Index block = 0; block < blocks; ++block)
+          totals[block].add_conj(load_block(spectra[c][t], block),
+                                 load_block(spectra[reference][t], block));
+      for (Index block = 0; block < blocks; ++block)
+        store_block(totals[block], block, sums[c][stretch]);
+    }
+  }
+}
+
+template <class T>
+void wpe(ComplexIn<T, 3> spectra, const WpeConfig& config, ComplexOut<T, 3> output, int threads) {
+  const Index frames = spectra.shape[1], unknowns = spectra.shape[0] * config.taps;
   const auto work = [&](Index begin, Index end) {
-    Wpe<T> solver(shape, frames, power_floor, loading);
-    for (Index block = begin; block < end; ++block) solver.run(spectra, iterations, block, output);
+    Wpe<T> solver(config, spectra.shape[0], frames);
+    for (Index block = begin; block < end; ++block) solver.run(spectra, block, output);
   };
   parallel_ranges(block_count<T>(spectra.shape[2]),
-                  iterations * frames * shape.unknowns() * (shape.unknowns() + 16), threads, work);
+                  config.iterations * frames * unknowns * (unknowns + 16), threads, work);
+}
+
+template <class T>
+void mixture(ComplexIn<T, 3> spectra, In<T, 3> prior, Index iterations, Index guided_iterations,
+             Out<T, 3> masks, int threads) {
+  const Index channels = spectra.shape[0], frames = spectra.shape[1], classes = prior.shape[0];
+  const auto work = [&](Index begin, Index end) {
+    const auto model = std::make_unique<Mixture<T>>(channels, frames, classes);
+    for (Index block = begin; block < end; ++block)
+      model->run(spectra, prior, iterations, guided_iterations, block, masks);
+  };
+  parallel_ranges(block_count<T>(spectra.shape[2]),
+                  iterations * frames * channels * channels * 2 * classes, threads, work);
 }
 
 }  // namespace
 
 template <class T>
 FilterKernels<T> filter_kernels() {
-  return {covariances<T>, apply_weights<T>, wpe<T>};
+  return {covariances<T>, apply_weights<T>, cross_spectra<T>, wpe<T>, mixture<T>};
 }
 
 template FilterKernels<float> filter_kernels();

@@ -106,17 +106,26 @@ void add_weighted_products(const ComplexLane<T>* a, Signals<T> b, Index columns,
 
 inline constexpr Index kMaxClasses = 32;
 
-// covariances[k] += sum over t of masks[k * mask_stride + t] y[t] y[t]^H
+// *covariances[k] += sum over t of masks[k * mask_stride + t] y[t] y[t]^H
 template <class T>
 void add_covariances(Signals<T> y, const Lane<T>* masks, Index mask_stride, Index classes,
-                     Index frames, Triangle<T>* covariances) {
+                     Index frames, Triangle<T>* const* covariances) {
   const Lane<T>* weights[kMaxClasses];
   ComplexLane<T>* rows[kMaxClasses];
   for (Index k = 0; k < classes; ++k) weights[k] = masks + k * mask_stride;
-  for (Index i = 0; i < covariances->size(); ++i) {
-    for (Index k = 0; k < classes; ++k) rows[k] = covariances[k][i];
+  for (Index i = 0; i < covariances[0]->size(); ++i) {
+    for (Index k = 0; k < classes; ++k) rows[k] = (*covariances[k])[i];
     add_weighted_products(y[i], y, i + 1, weights, classes, frames, rows);
   }
+}
+
+// The same for covariances that lie side by side.
+template <class T>
+void add_covariances(Signals<T> y, const Lane<T>* masks, Index mask_stride, Index classes,
+                     Index frames, Triangle<T>* covariances) {
+  Triangle<T>* each[kMaxClasses] = {};
+  for (Index k = 0; k < classes; ++k) each[k] = covariances + k;
+  add_covariances<T>(y, masks, mask_stride, classes, frames, each);
 }
 
 }  // namespace farfield

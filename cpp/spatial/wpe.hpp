@@ -1,6 +1,9 @@
 // Weighted prediction error dereverberation (Nakatani et al. 2010) of one block of bins.
 #pragma once
 
+#include <numeric>
+
+#include "spatial/api.hpp"
 #include "spatial/prediction.hpp"
 
 namespace farfield {
@@ -11,28 +14,29 @@ class Wpe {
   static constexpr int kTileFrames = 6;
 
  public:
-  Wpe(PredictionShape shape, Index frames, T power_floor, T loading)
-      : shape_(shape),
+  Wpe(const WpeConfig& config, Index channels, Index frames)
+      : config_(config),
+        shape_{channels, config.taps, config.delay},
         frames_(frames),
         // An odd stride keeps the channels out of each other's cache sets.
-        stride_((shape.reach() + frames + kTileFrames) | 1),
-        power_floor_(power_floor),
-        loading_(loading),
-        whitened_(shape.channels * stride_, C::zero()),
+        stride_((shape_.reach() + frames + kTileFrames) | 1),
+        whitened_(shape_.channels * stride_, C::zero()),
         output_(whitened_),
-        weights_(frames + 2 * shape.reach() + kTileFrames, T(0)),
-        filters_(shape.channels * shape.unknowns()),
-        sums_(shape),
-        spatial_(shape.channels),
-        whitener_(shape.channels),
-        cholesky_(shape.unknowns()) {}
+        weights_(frames + 2 * shape_.reach() + kTileFrames, T(0)),
+        unsmoothed_(config.context_frames ? frames : 0),
+        filters_(shape_.channels * shape_.unknowns()),
+        sums_(shape_),
+        spatial_(shape_.channels),
+        whitener_(shape_.channels),
+        cholesky_(shape_.unknowns()) {}
 
-  void run(ComplexIn<T, 3> spectra, Index iterations, Index block, ComplexOut<T, 3> result) {
+  void run(ComplexIn<T, 3> spectra, Index block, ComplexOut<T, 3> result) {
     const Index channels = shape_.channels;
     for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
 
-    for (Index iteration = 0; iteration < iterations; ++iteration) {
+    for (Index iteration = 0; iteration < config_.iterations; ++iteration) {
       measure_power();
+      if (config_.context_frames) smooth_power();
       invert_power();
       if (iteration == 0)
         whiten();
@@ -40,7 +44,7 @@ class Wpe {
         for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
       sums_.clear();
       sums_.add(whitened(), weights(), frames_);
-      sums_.solve(cholesky_, loading_, filters_.data());
+      sums_.solve(cholesky_, config_.loading, filters_.data());
       colour_filters();
       for (Index t = 0; t < frames_; t += kTileFrames)
         subtract_prediction<kTileFrames>(shape_, filters_.data(), whitened().from(0, t),
@@ -63,15 +67,32 @@ class Wpe {
     }
   }
 
+  void smooth_power() {
+    std::copy_n(weights(), frames_, unsmoothed_.begin());
+    const Index reach = config_.context_frames;
+    for (Index t = 0; t < frames_; ++t) {
+      // A running sum would lose the quiet frames that follow loud ones to rounding.
+      const Index first = std::max<Index>(t - reach, 0), end = std::min(t + reach + 1, frames_);
+      weights()[t] = t > 0 && reach >= frames_
+                         ? weights()[0]
+                         : std::accumulate(unsmoothed_.begin() + first, unsmoothed_.begin() + end,
+                                           Lane<T>(T(0))) *
+                               (T(1) / (end - first));
+    }
+  }
+
   // Weights are relative to the mean power, so their range does not depend on the level.
   void invert_power() {
-    Lane<T>*power = weights(), mean = T(0);
-    for (Index t = 0; t < frames_; ++t) mean += power[t];
+    Lane<T>*power = weights(), mean = T(0), peak = T(0);
+    for (Index t = 0; t < frames_; ++t) mean += power[t], peak = max(peak, power[t]);
     mean = mean * (T(1) / frames_);
-    const Lane<T> floor = max(mean * power_floor_, kTiny<T>);
+    const Lane<T> floor =
+        max((config_.floor_follows_peak ? peak : mean) * T(config_.power_floor), kTiny<T>);
     // Digital silence is a gap in the recording, not a room that fell quiet at once.
+    const T silence = config_.floor_follows_peak ? -1 : 0;
     for (Index t = 0; t < frames_; ++t)
-      power[t] = where_less(T(0), power[t], mean / max(power[t], floor), T(0));
+      power[t] = where_less(silence, power[t], mean / max(power[t], floor), T(0));
+    std::fill_n(power, std::min(config_.skipped_frames, frames_), T(0));
   }
 
   // Close microphones hear nearly the same at low frequencies, which makes the normal equations
@@ -99,11 +120,11 @@ class Wpe {
     }
   }
 
+  WpeConfig config_;
   PredictionShape shape_;
   Index frames_, stride_;
-  T power_floor_, loading_;
   std::vector<C> whitened_, output_;
-  std::vector<Lane<T>> weights_;
+  std::vector<Lane<T>> weights_, unsmoothed_;
   std::vector<C> filters_;
   PredictionSums<T> sums_;
   Triangle<T> spatial_;

@@ -2,6 +2,7 @@
 
 #include <limits>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -38,9 +39,22 @@ class OnlineMvdr {
   virtual void reset() = 0;
 };
 
+// WPE by recursive least squares. It keeps taps + delay + 1 frames and predicts from the oldest.
+class RecursiveWpe {
+ public:
+  virtual ~RecursiveWpe() = default;
+  // Dereverberates one of (frames, channels, bins), then takes them all in and learns from it.
+  virtual void step(ComplexIn<double, 3> frames, Index predicted, ComplexOut<double, 2> output) = 0;
+  // (channels, taps * channels, bins), the oldest frame's channels first.
+  virtual void filters(ComplexOut<double, 3> result) const = 0;
+};
+
 enum class StreamMode { kFrame, kSegment };
 
-enum class StreamMethod { kMvdr, kBlockingWiener };
+enum class StreamMethod { kMvdr, kBlockingWiener, kDifferential };
+
+using Point = std::array<double, 3>;
+inline constexpr double kLargestArrayM = 3;
 
 using ChannelPair = std::array<Index, 2>;
 inline constexpr ChannelPair kAnyPair{-1, -1};
@@ -64,7 +78,13 @@ struct StreamConfig {
   bool segment_delayed = true;
   double segment_s = 0.7, context_s = 5, speech_decay_s = 0.5, noise_decay_s = 5;
   PairConfig pair;
+  std::vector<Point> microphones_m;  // if known; NaN for a channel that is not a microphone
+  bool outside_masks = false;        // whether the masks will come through process_with_masks
+  std::string postfilter;            // its weights file, for kMvdr; empty: none
 };
+
+// Above 32-bit PCM left unscaled, yet low enough that no sum of squares overflows.
+inline constexpr float kLargestSample = 1e10;
 
 // What happened during a call, as bits.
 enum StreamEvent : unsigned { kReplacedSamples = 1, kChannelsChanged = 2 };
@@ -75,13 +95,24 @@ class Stream {
   // (channels, samples) to as many samples, latency() late. Samples that are not finite count as
   // zero. Returns StreamEvent bits.
   virtual unsigned process(In<float, 2> audio, Out<float, 1> output) = 0;
+  // The same with (2, frames, bins) speech and noise masks, for kMvdr. The last is for the last hop
+  // that this call completes. A hop without masks counts for nothing, and in segment mode masks
+  // for the hops before this call replace those given earlier.
+  virtual unsigned process_with_masks(In<float, 2> audio, In<float, 3>, Out<float, 1> output) {
+    return process(audio, output);
+  }
   // Writes the latency() samples still owed, then resets.
   virtual void flush(Out<float, 1> output) = 0;
   virtual void reset() = 0;
   virtual void hold(bool held) = 0;
+  virtual void use_postfilter(bool) {}
   virtual Index latency() const = 0;
   virtual Index hop() const = 0;
+  // In segment mode, the frames of a segment, and of a segment with its context.
+  virtual std::array<Index, 2> segment_frames() const { return {}; }
   virtual float speech_probability() const = 0;
+  // The azimuth of the best fixed beam, from the x axis towards the y axis. NaN without a geometry.
+  virtual double direction_deg() const { return std::numeric_limits<double>::quiet_NaN(); }
   virtual ChannelStatus channel_status(Index channel) const = 0;
   // The two channels in use, for a method that takes two.
   virtual ChannelPair pair() const { return kAnyPair; }
@@ -94,6 +125,11 @@ struct OnlineKernels {
 
 struct StreamKernels {
   std::unique_ptr<Stream> (*make_stream)(const StreamConfig& config, std::string_view weights);
+  std::unique_ptr<RecursiveWpe> (*make_recursive_wpe)(Index channels, Index bins, Index taps,
+                                                      Index delay, double memory);
+  // What kDifferential makes of whole spectra.
+  void (*switch_beams)(ComplexIn<float, 3> spectra, const std::vector<Point>& microphones_m,
+                       Index rate_hz, Index reference, ComplexOut<float, 2> output);
 };
 
 template <class T>

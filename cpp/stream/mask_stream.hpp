@@ -1,8 +1,10 @@
-// The live mask-based pipeline: masks, dereverberation, beamformer.
+// The live beamforming pipeline: masks, dereverberation, beamformer, postfilter.
 #pragma once
 
+#include "stream/beam_switch.hpp"
 #include "stream/frame_mvdr.hpp"
 #include "stream/listener.hpp"
+#include "stream/live_postfilter.hpp"
 #include "stream/online_wpe.hpp"
 #include "stream/reblocker.hpp"
 #include "stream/segment_mvdr.hpp"
@@ -13,39 +15,58 @@ class MaskStream final : public Reblocker {
  public:
   MaskStream(const StreamConfig& config, Index size, std::string_view weights)
       : Reblocker(config.channels, size / kHopsPerFrame),
-        config_(config),
+        channels_(config.channels),
         bins_(size / 2 + 1),
         listener_(config, size, weights),
-
-        beamformer_(make_beamformer()),
         synthesis_(hann_windows(size, hop()), size, hop()) {
+    if (!config.microphones_m.empty())
+      stages_.push_back(&beam_switch_.emplace(config.microphones_m, bins_, config.rate_hz));
+    if (config.mode == StreamMode::kSegment)
+      stages_.push_back(&segment_mvdr_.emplace(config, bins_, 1. * hop() / config.rate_hz));
+    else if (config.method == StreamMethod::kMvdr)
+      stages_.push_back(&frame_mvdr_.emplace(OnlineMvdrConfig{channels_, bins_}));
     // Rooms absorb quickly above the network's range, and recognisers do not listen there.
-    if (config.dereverb) wpe_.emplace(config.channels, std::min(bins_, kNetworkBins));
+    if (config.dereverb) wpe_.emplace(channels_, std::min(bins_, kNetworkBins));
+    if (!config.postfilter.empty())
+      postfilter_.emplace(config.postfilter, channels_, bins_, beamformer().delay_frames());
     reset_stages();
   }
 
-  void hold(bool held) override { beamformer_->hold(held_ = held); }
+  unsigned process_with_masks(In<float, 2> audio, In<float, 3> masks,
+                              Out<float, 1> output) override {
+    given_ = masks, next_given_ = masks.shape[1] - hops_completed_by(output.shape[0]);
+    revises_ = segment_mvdr_ && next_given_ > 0;
+    const unsigned events = process(audio, output);
+    given_ = {};
+    return events;
+  }
+
+  void hold(bool held) override {
+    for (auto* stage : stages_) stage->hold(held_ = held);
+  }
+  void use_postfilter(bool used) override { postfilter_used_ = used; }
+  std::array<Index, 2> segment_frames() const override {
+    return segment_mvdr_ ? segment_mvdr_->frames() : Stream::segment_frames();
+  }
   float speech_probability() const override { return listener_.speech_probability(); }
+  double direction_deg() const override {
+    return beam_switch_ ? beam_switch_->direction_deg() : Stream::direction_deg();
+  }
   ChannelStatus channel_status(Index channel) const override { return listener_.status(channel); }
 
  private:
-  std::unique_ptr<LiveBeamformer<float>> make_beamformer() const {
-    if (config_.mode == StreamMode::kSegment)
-      return std::make_unique<SegmentMvdr>(config_, bins_, 1. * hop() / config_.rate_hz);
-    return std::make_unique<FrameMvdr<float>>(OnlineMvdrConfig{config_.channels, bins_});
-  }
+  LiveBeamformer<float>& beamformer() const { return *stages_.back(); }
 
   Index delay_samples() const override {
-    return synthesis_.delay_samples() + beamformer_->delay_frames() * hop();
+    return synthesis_.delay_samples() + beamformer().delay_frames() * hop();
   }
 
   void reset_stages() override {
     listener_.reset();
     synthesis_.reset();
-
-    if (wpe_) wpe_->reset();
-    beamformer_->reset();
-    beamformer_->set_reference(listener_.reference());
+    if (postfilter_) postfilter_->reset();
+    for (auto* stage : stages_) stage->reset();
+    follow_channels(listener_.left_out());
     held_ = false;
   }
 
@@ -54,37 +75,57 @@ class MaskStream final : public Reblocker {
     const Index reference = listener_.reference();
     listener_.push(input);
     // A channel that comes back has no past in the covariances, so it waits for a held beam.
-    const ComplexOut<float, 2> spectra = listener_.listen(!held_);
-    if (listener_.left_out() != left_out)
-      change_channels(left_out);
-    else if (listener_.reference() != reference)
-      beamformer_->set_reference(listener_.reference());
+    const ComplexOut<float, 2> spectra = listener_.listen(!held_, take_given_masks());
+    if (listener_.left_out() != left_out) {
+      follow_channels(left_out);
+      report(kChannelsChanged);
+    } else if (listener_.reference() != reference) {
+      for (auto* stage : stages_) stage->set_reference(listener_.reference());
+    }
     const Out<float, 3> masks = listener_.masks();
     if (wpe_) wpe_->step(spectra.slice(1, 0, std::min(bins_, kNetworkBins)));
-
-    beamformer_->process(view_of(spectra.data, config_.channels, 1, bins_), masks[kSpeechMask],
+    // Beside another beamformer, the fixed beams only tell the direction.
+    if (stages_.size() > 1) beam_switch_->observe(spectra);
+    beamformer().process(view_of(spectra.data, channels_, 1, bins_), masks[kSpeechMask],
                          masks[kNoiseMask], synthesis_.spectrum());
+    if (postfilter_ && postfilter_used_)
+      postfilter_->step(listener_.usable_spectra(), masks[kTalkerShare], synthesis_.spectrum());
     synthesis_.emit(output);
   }
 
-  void change_channels(ChannelSet left_out_before) {
-    const ChannelSet left_out = listener_.left_out();
-    if ((left_out_before & ~left_out).any()) beamformer_->restart();
-    for (Index c = 0; c < config_.channels; ++c)
-      if (left_out[c] && !left_out_before[c]) beamformer_->forget_channel(c);
-    beamformer_->set_reference(listener_.reference());
-    if (wpe_) wpe_->reset();
-    report(kChannelsChanged);
+  // This hop's (2, bins) masks from the caller, or none.
+  In<float, 2> take_given_masks() {
+    if (!given_.data) return {};
+    if (std::exchange(revises_, false))
+      segment_mvdr_->revise_masks(given_.slice(1, 0, next_given_));
+    const Index frame = next_given_++;
+    return frame < 0 ? In<float, 2>() : given_.swapped()[frame];
   }
 
-  StreamConfig config_;
-  Index bins_;
+  void follow_channels(ChannelSet left_out_before) {
+    const ChannelSet left_out = listener_.left_out();
+    for (auto* stage : stages_) {
+      if ((left_out_before & ~left_out).any()) stage->restart();
+      for (Index c = 0; c < channels_; ++c)
+        if (left_out[c]) stage->forget_channel(c);
+      stage->set_reference(listener_.reference());
+    }
+    if (wpe_) wpe_->reset();
+  }
+
+  Index channels_, bins_;
   Listener listener_;
   std::optional<OnlineWpe> wpe_;
-
-  std::unique_ptr<LiveBeamformer<float>> beamformer_;
+  std::optional<BeamSwitch> beam_switch_;
+  std::optional<FrameMvdr<float>> frame_mvdr_;
+  std::optional<SegmentMvdr> segment_mvdr_;
+  std::vector<LiveBeamformer<float>*>
+      stages_;  // those of the three in use; the last makes the output
+  std::optional<LivePostfilter> postfilter_;
   SlidingSynthesis synthesis_;
-  bool held_ = false;
+  In<float, 3> given_;
+  Index next_given_ = 0;
+  bool held_ = false, revises_ = false, postfilter_used_ = true;
 };
 
 }  // namespace farfield

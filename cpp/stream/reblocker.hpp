@@ -62,16 +62,15 @@ class Reblocker : public Stream {
   virtual Index delay_samples() const = 0;  // from a hop's input to its output
   virtual void reset_stages() = 0;
 
+  Index hops_completed_by(Index samples) const { return (filled_ + samples) / hop_; }
   void report(StreamEvent event) { events_ |= event; }
 
  private:
   void take(In<float, 1> samples, float* to) {
-    // Above 32-bit PCM left unscaled, yet low enough that no sum of squares overflows.
-    constexpr float kLargest = 1e10;
     int replaced = 0;
     for (Index n = 0; n < samples.shape[0]; ++n) {
       const float sample = samples[n];
-      const bool sound = std::abs(sample) <= kLargest;
+      const bool sound = std::abs(sample) <= kLargestSample;
       to[n] = sound ? sample : 0.f;
       replaced += !sound;
     }

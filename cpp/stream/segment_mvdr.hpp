@@ -64,11 +64,21 @@ class SegmentMvdr final : public LiveBeamformer<float> {
     }
   }
 
+  // Replaces the (2, frames, bins) masks of the latest frames.
+  void revise_masks(In<float, 3> masks) {
+    for (Index age = 0; age < std::min(masks.shape[1], span_); ++age)
+      for (Index block = 0; block < blocks_; ++block)
+        for (Index kind = 0; kind < 2; ++kind)
+          masks_[(2 * block + kind) * span_ + (newest_ + span_ - age) % span_] =
+              load_block(masks[kind][masks.shape[1] - 1 - age], block);
+  }
+
   void hold(bool held) override {
     // The wake word may lie wholly in the unfinished segment.
     for (Index block = 0; held && !held_ && block < blocks_; ++block) estimate(block);
     held_ = held;
   }
+  std::array<Index, 2> frames() const { return {segment_, span_}; }
   Index delay_frames() const override { return delay_; }
 
   void set_reference(Index channel) override {

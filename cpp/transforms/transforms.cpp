@@ -9,7 +9,8 @@ namespace {
 constexpr Index kCostPerSample = 40;
 
 template <class T>
-void analyse(In<T, 2> audio, In<T, 1> window, Index hop, ComplexOut<T, 3> spectra, int threads) {
+void analyse(In<T, 2> audio, In<T, 1> window, Index hop, Index origin, ComplexOut<T, 3> spectra,
+             int threads) {
   const Index length = window.shape[0], frames = spectra.shape[1];
   const Index batches = block_count<T>(frames), span = length + (kLanes<T> - 1) * hop;
   const auto work = [&](Index begin, Index end) {
@@ -18,7 +19,7 @@ void analyse(In<T, 2> audio, In<T, 1> window, Index hop, ComplexOut<T, 3> spectr
     for (Index task = begin; task < end; ++task) {
       const In<T, 1> channel = audio[task / batches];
       const Index first = task % batches * kLanes<T>, count = std::min(kLanes<T>, frames - first);
-      const Index start = (first + 1) * hop - length;
+      const Index start = origin + first * hop;
       const T* samples = padded.data();
       if (start >= 0 && start + span <= channel.shape[0] && channel.stride[0] == 1) {
         samples = channel.data + start;
@@ -36,7 +37,8 @@ void analyse(In<T, 2> audio, In<T, 1> window, Index hop, ComplexOut<T, 3> spectr
 
 // A task owns a stretch of the output and transforms every frame that reaches into it.
 template <class T>
-void synthesise(ComplexIn<T, 3> spectra, In<T, 1> window, Index hop, Out<T, 2> audio, int threads) {
+void synthesise(ComplexIn<T, 3> spectra, In<T, 1> window, Index hop, Index origin, Out<T, 2> audio,
+                int threads) {
   const Index length = window.shape[0], samples = audio.shape[1];
   const Index overlap = ceil_div(length, hop) - 1;
   const Index stretch_hops = (16 + overlap) * kLanes<T> - overlap;
@@ -45,9 +47,10 @@ void synthesise(ComplexIn<T, 3> spectra, In<T, 1> window, Index hop, Out<T, 2> a
     FrameTransform<T> transform(window, 2 * (spectra.shape[2] - 1));
     std::vector<T> frames(kLanes<T> * length);
     for (Index task = begin; task < end; ++task) {
-      const Index channel = task / stretches, first = task % stretches * stretch_hops;
-      const Index low = first * hop, high = std::min(low + stretch_hops * hop, samples);
-      const Index last = std::min(first + stretch_hops + overlap, spectra.shape[1]);
+      const Index channel = task / stretches, low = task % stretches * stretch_hops * hop;
+      const Index high = std::min(low + stretch_hops * hop, samples);
+      const Index first = std::max<Index>(low - origin - length + hop, 0) / hop;
+      const Index last = std::min(ceil_div(high - origin, hop), spectra.shape[1]);
       T* out = audio[channel].data;
       std::fill(out + low, out + high, T(0));
       for (Index t = first; t < last; t += kLanes<T>) {
@@ -55,7 +58,7 @@ void synthesise(ComplexIn<T, 3> spectra, In<T, 1> window, Index hop, Out<T, 2> a
         transform.synthesise(spectra[channel].slice(0, t, count),
                              view_of(frames.data(), count, length));
         for (Index i = 0; i < count; ++i) {
-          const Index start = (t + i + 1) * hop - length, stop = std::min(start + length, high);
+          const Index start = origin + (t + i) * hop, stop = std::min(start + length, high);
           for (Index n = std::max(start, low); n < stop; ++n)
             out[n] += frames[i * length + n - start];
         }

@@ -1,6 +1,7 @@
 """Turns what any microphone array hears into one channel for a speech recogniser."""
 
 from farfield_fast._core import instruction_set, instruction_sets, use_instruction_set
+from farfield_fast.baselines.direction import talker_direction
 from farfield_fast.beamformers import (
     best_reference,
     blind_analytic_normalization,
@@ -19,16 +20,19 @@ from farfield_fast.filterbank import Filterbank
 from farfield_fast.health import check_channels
 from farfield_fast.masks import estimate_masks
 from farfield_fast.modes.recordings import enhance
-from farfield_fast.modes.stream import Segments, Stream
+from farfield_fast.modes.settings import Segments
+from farfield_fast.modes.stream import Stream
+from farfield_fast.networks.loading import MaskModel
 from farfield_fast.notes import InputWarning
 from farfield_fast.online import OnlineMvdr
-from farfield_fast.spatial import apply_weights, spatial_covariance, wpe
+from farfield_fast.spatial import apply_weights, cacgmm, spatial_covariance, wpe
 from farfield_fast.transforms import frame_size, istft, stft
 
 __all__ = [
     "BlockingMatrix",
     "Filterbank",
     "InputWarning",
+    "MaskModel",
     "OnlineMvdr",
     "Pair",
     "Segments",
@@ -37,6 +41,7 @@ __all__ = [
     "apply_weights",
     "best_reference",
     "blind_analytic_normalization",
+    "cacgmm",
     "check_channels",
     "enhance",
     "estimate_masks",
@@ -54,6 +59,7 @@ __all__ = [
     "spatial_covariance",
     "steered_mvdr_weights",
     "stft",
+    "talker_direction",
     "tdoa_from_angle",
     "trinicon",
     "use_instruction_set",

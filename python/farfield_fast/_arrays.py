@@ -56,13 +56,18 @@ def as_complex(*arrays: ArrayLike) -> list[ComplexArray]:
     return [in_dtype(array, np.complex64 if single else np.complex128) for array in given]
 
 
-def as_mask(name: str, mask: ArrayLike, dtype: Any) -> RealArray:
-    weights = np.asarray(mask)
+def as_weights(name: str, values: ArrayLike, dtype: Any) -> RealArray:
+    weights = np.asarray(values)
     if weights.dtype.kind not in "biuf":
         raise TypeError(f"{name} needs real numbers, got {weights.dtype}")
+    return in_dtype(weights, dtype)
+
+
+def as_mask(name: str, mask: ArrayLike, dtype: Any) -> RealArray:
+    weights = as_weights(name, mask, dtype)
     if weights.size and not weights.min() >= 0:
         raise ValueError(f"{name} must not be negative or NaN, got {weights.min()}")
-    return in_dtype(weights, dtype)
+    return weights
 
 
 def check_channel_count(channels: int) -> None:

@@ -146,7 +146,7 @@ def solve_hermitian(
         raise ValueError(f"right_sides need a shape that starts {left.shape[:2]}, got {right.shape}")
     result = np.empty(right.shape, right.dtype)
     columns, solutions = (np.atleast_3d(array).swapaxes(1, 2) for array in (right, result))
-    _core.solve(left, columns, loading, solutions, thread_count(threads))
+    _core.solve(left, columns, loading, 0, solutions, thread_count(threads))
     check_finite(result, "the matrices or the right sides")
     return result
 

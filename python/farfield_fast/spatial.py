@@ -1,4 +1,4 @@
-"""Operations on whole multichannel spectra: covariances, weights and dereverberation."""
+"""Operations on whole multichannel spectra: covariances, weights, dereverberation and clustering."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -6,8 +6,10 @@ from numpy.typing import ArrayLike
 from farfield_fast import _core
 from farfield_fast._arrays import (
     ComplexArray,
+    RealArray,
     as_complex,
     as_mask,
+    as_weights,
     check_count,
     check_finite,
     check_number,
@@ -34,13 +36,14 @@ def spatial_covariance(
     if mask is None:
         weights = np.broadcast_to(np.ones(bins, values.real.dtype), (frames, bins))
     else:
-        weights = as_mask("mask", mask, values.real.dtype)
+        weights = as_weights("mask", mask, values.real.dtype)
     if weights.ndim == 3:
         check_count("the number of masks", len(weights), 1, MAX_MASKS)
     stack = weights if weights.ndim == 3 else weights[None]
     check_shape("mask", stack[0], "frames, bins", (frames, bins))
     result = np.empty((len(stack), bins, channels, channels), values.dtype)
-    _core.covariances(values, stack, normalize, result, thread_count(threads))
+    if not _core.covariances(values, stack, 0 if normalize else -1, result, thread_count(threads)):
+        as_mask("mask", stack, stack.dtype)
     check_finite(result, "the spectra or the mask")
     return result if weights.ndim == 3 else result[0]
 
@@ -81,12 +84,53 @@ def wpe(
     """
     (values,) = as_complex(spectra)
     check_spectra(values)
-    check_count("taps", taps, 1, min(MAX_TAPS, MAX_WPE_UNKNOWNS // len(values)))
-    check_count("delay", delay, 1, MAX_TAPS)
-    check_count("iterations", iterations, 1, 100)
-    check_number("power_floor", power_floor, 1e-12, 1)
-    check_number("loading", loading, 0, 1e3)
+    config = wpe_config(len(values), taps, delay, iterations)
+    config.power_floor = check_number("power_floor", power_floor, 1e-12, 1)
+    config.loading = check_number("loading", loading, 0, 1e3)
     result = np.empty(values.shape, values.dtype)
-    _core.wpe(values, taps, delay, iterations, power_floor, loading, result, thread_count(threads))
+    _core.wpe(values, config, result, thread_count(threads))
     check_finite(result[:, -1], "the spectra")
+    return result
+
+
+def wpe_config(channels: int, taps: int, delay: int, iterations: int) -> _core.WpeConfig:
+    config = _core.WpeConfig()
+    config.taps = check_count("taps", taps, 1, min(MAX_TAPS, MAX_WPE_UNKNOWNS // channels))
+    config.delay = check_count("delay", delay, 1, MAX_TAPS)
+    config.iterations = check_count("iterations", iterations, 1, 100)
+    return config
+
+
+def cacgmm(
+    spectra: ArrayLike,
+    prior: ArrayLike,
+    iterations: int = 10,
+    *,
+    free_iterations: int = 0,
+    threads: int | None = None,
+) -> RealArray:
+    """Fit a complex angular central Gaussian mixture in each bin, and return the classes' posteriors.
+
+    spectra: (channels, frames, bins). The result: (classes, frames, bins).
+    prior: who is active when, (classes, frames), or masks, (classes, frames, bins). It starts the
+        fit, and weighs the posteriors in all but the last ``free_iterations``.
+
+    With z = y / |y|, each iteration takes B = sum_t g z z^H / (z^H B^-1 z), and then posteriors g in
+    proportion to prior * mean_t(g) / (det B (z^H B^-1 z)^channels). Ito, Araki and Nakatani 2016.
+    """
+    (values,) = as_complex(spectra)
+    check_spectra(values)
+    weights = as_mask("prior", prior, values.real.dtype)
+    if weights.ndim not in (2, 3) or weights.shape[1:] != values.shape[1 : weights.ndim]:
+        raise ValueError(
+            f"prior needs shape (classes, frames[, bins]) with (frames, bins) = {values.shape[1:]}, "
+            f"got {weights.shape}"
+        )
+    classes = check_count("the number of classes", len(weights), 1, MAX_MASKS)
+    check_count("iterations", iterations, 1, 1000)
+    guided = iterations - check_count("free_iterations", free_iterations, 0, iterations)
+    check_finite(np.array([weights.max(), np.vdot(values, values).real]), "the spectra or the prior")
+    result = np.empty((classes, *values.shape[1:]), weights.dtype)
+    spread = np.broadcast_to(weights.reshape(classes, values.shape[1], -1), result.shape)
+    _core.mixture(values, spread, iterations, guided, result, thread_count(threads))
     return result

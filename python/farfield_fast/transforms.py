@@ -37,9 +37,9 @@ def stft(
     ``hop`` defaults to a quarter of ``size``. Frame t ends at sample (t + 1) * hop, as it does in
     a stream, and there are ceil((samples + size - hop) / hop) frames.
     """
-    hop = _checked_hop(size, hop)
+    hop = checked_hop(size, hop)
     samples = as_audio(audio)
-    return analyse(samples, _windows(size, hop, samples.dtype)[0], size, hop, threads)
+    return analyse(samples, hann_windows(size, hop, samples.dtype)[0], size, hop, threads)
 
 
 def istft(
@@ -53,8 +53,8 @@ def istft(
     if values.ndim not in (2, 3):
         raise ValueError(f"spectra need shape ([channels,] frames, bins), got {values.shape}")
     size = 2 * (values.shape[-1] - 1)
-    hop = _checked_hop(size, hop)
-    return synthesise(values, _windows(size, hop, values.real.dtype)[1], hop, length, threads)
+    hop = checked_hop(size, hop)
+    return synthesise(values, hann_windows(size, hop, values.real.dtype)[1], hop, length, threads)
 
 
 def frame_count(samples: int, window_samples: int, hop: int) -> int:
@@ -65,10 +65,18 @@ def analyse(audio: RealArray, window: RealArray, size: int, hop: int, threads: i
     """Transform with any window that is a whole number of transforms long."""
     channels = as_channels(audio)
     frames = frame_count(channels.shape[1], len(window), hop)
-    spectra = np.empty((len(channels), frames, size // 2 + 1), np.result_type(audio, np.complex64))
-    _core.analyse(channels, window, hop, spectra, thread_count(threads))
+    spectra = analyse_from(channels, window, size, hop, hop - len(window), frames, threads)
     check_finite(spectra[..., 0].real, "the audio")
     return spectra if audio.ndim == 2 else spectra[0]
+
+
+def analyse_from(
+    audio: RealArray, window: RealArray, size: int, hop: int, origin: int, frames: int, threads: int | None
+) -> ComplexArray:
+    """Return frames of checked (channels, samples), the first of which starts at ``origin``."""
+    spectra = np.empty((len(audio), frames, size // 2 + 1), np.complex64 if audio.itemsize == 4 else complex)
+    _core.analyse(audio, window, hop, origin, spectra, thread_count(threads))
+    return spectra
 
 
 def synthesise(
@@ -79,18 +87,18 @@ def synthesise(
     longest = max((stacked.shape[1] + 1) * hop - len(window), 0)
     length = longest if length is None else check_count("length", length, 0, longest)
     audio = np.empty((len(stacked), length), window.dtype)
-    _core.synthesise(stacked, window, hop, audio, thread_count(threads))
+    _core.synthesise(stacked, window, hop, hop - len(window), audio, thread_count(threads))
     check_finite(audio[:, ::hop], "the spectra")
     return audio if spectra.ndim == 3 else audio[0]
 
 
-def _checked_hop(size: int, hop: int | None) -> int:
+def checked_hop(size: int, hop: int | None) -> int:
     if check_count("the frame size", size, 4, MAX_FRAME_SAMPLES) % 2:
         raise ValueError(f"the frame size must be even, got {size}")
     return size // 4 if hop is None else check_count("hop", hop, 1, size // 2)
 
 
 @lru_cache(maxsize=16)
-def _windows(size: int, hop: int, dtype: np.dtype[Any]) -> tuple[RealArray, RealArray]:
+def hann_windows(size: int, hop: int, dtype: np.dtype[Any]) -> tuple[RealArray, RealArray]:
     analysis, synthesis = _core.hann_windows(size, hop)
     return np.array(analysis, dtype), np.array(synthesis, dtype)

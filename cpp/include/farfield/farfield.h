@@ -31,7 +31,8 @@ FF_API const char* ff_create_error(void);
 
 typedef enum ff_method {
   FF_METHOD_MVDR = 0,
-  FF_METHOD_BLOCKING_WIENER = 1 /* on two of the channels, in FF_MODE_FRAME */
+  FF_METHOD_BLOCKING_WIENER = 1, /* on two of the channels, in FF_MODE_FRAME */
+  FF_METHOD_DIFFERENTIAL = 2     /* with ff_stream_create_placed, in FF_MODE_FRAME */
 } ff_method;
 
 typedef enum ff_mode {
@@ -71,6 +72,9 @@ typedef struct ff_stream ff_stream;
 
 FF_API ff_config ff_default_config(int32_t channels, int32_t sample_rate_hz);
 FF_API ff_status ff_stream_create(const ff_config* config, ff_stream** stream);
+/* microphones_m: channels x 3 coordinates in metres; NAN for a channel that is not a microphone. */
+FF_API ff_status ff_stream_create_placed(const ff_config* config, const double* microphones_m,
+                                         ff_stream** stream);
 FF_API void ff_stream_destroy(ff_stream* stream);
 
 /* in: num_samples x channels, interleaved. out: num_samples, ff_stream_latency() samples late.
@@ -88,6 +92,13 @@ FF_API ff_status ff_stream_reset(ff_stream* stream);
 
 /* While held is not 0, the beam stays on whoever spoke before. */
 FF_API ff_status ff_stream_hold_beam(ff_stream* stream, int held);
+
+/* Whether FF_METHOD_MVDR ends with a spectral gain, as it does at first. */
+FF_API ff_status ff_stream_use_postfilter(ff_stream* stream, int used);
+
+/* The talker's azimuth in steps of 30 degrees, from the x axis towards the y axis. NAN before any
+ * sound, and for a stream that was not placed. */
+FF_API double ff_stream_direction_deg(const ff_stream* stream);
 
 /* These two return 0 for a null stream. */
 FF_API size_t ff_stream_latency(const ff_stream* stream);

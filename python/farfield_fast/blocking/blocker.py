@@ -16,7 +16,7 @@ from farfield_fast.blocking.trinicon import adapt_offline, demix
 from farfield_fast.filterbank import Filterbank
 from farfield_fast.health import condition
 from farfield_fast.io.atomic import atomic_path
-from farfield_fast.masks import read_weights
+from farfield_fast.networks.built_in import read_weights
 from farfield_fast.transforms import frame_size
 
 FORMAT, FORMAT_VERSION, _MAX_FILE_BYTES = "farfield-blocking-matrix", 1, 4 << 20

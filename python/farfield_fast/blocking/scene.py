@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from farfield_fast import _core
 from farfield_fast._arrays import RealArray, as_channels, check_number, checked_rate
 from farfield_fast.health import condition, finite
-from farfield_fast.masks import read_weights, run_network
+from farfield_fast.networks.built_in import read_weights, run_network
 from farfield_fast.notes import warn
 from farfield_fast.transforms import frame_size, stft
 

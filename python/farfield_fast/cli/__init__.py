@@ -6,10 +6,12 @@ import sys
 import click
 
 from farfield_fast.cli.enhance import enhance
+from farfield_fast.cli.export import export
 from farfield_fast.cli.fit_blocker import fit_blocker
 from farfield_fast.cli.messages import describe_error
 from farfield_fast.cli.stream import stream
 from farfield_fast.cli.train import train
+from farfield_fast.extras import MissingExtraError
 
 
 class _Commands(click.Group):
@@ -22,11 +24,11 @@ class _Commands(click.Group):
             # Whoever reads has had enough. Python would complain as it flushes on the way out.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(0)
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, MissingExtraError) as error:
             raise click.ClickException(describe_error(error)) from error
 
 
-@click.group(cls=_Commands, commands=[enhance, stream, fit_blocker, train])
+@click.group(cls=_Commands, commands=[enhance, stream, fit_blocker, train, export])
 @click.version_option(package_name="farfield-fast")
 def main() -> None:
     """Turn what a microphone array hears into one channel for a speech recogniser."""

@@ -27,9 +27,6 @@ def _reference(_context: click.Context, _option: click.Parameter, text: str | No
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("-o", "--output", required=True, type=click.Path(), help="A .wav or .flac file, or a folder.")
 @chain_options(METHODS, MODES)
-@click.option(
-    "--postfilter/--no-postfilter", default=True, help="A spectral gain after a beam of two channels."
-)
 @click.option("--reference", callback=_reference, help="The channel whose view is kept, from 0, or 'best'.")
 @click.option("--threads", type=click.IntRange(1), help="The default is one for each core.")
 def enhance(inputs: tuple[Path, ...], output: str, **options: Any) -> None:
@@ -39,7 +36,7 @@ def enhance(inputs: tuple[Path, ...], output: str, **options: Any) -> None:
     recording becomes NAME.wav in it.
     """
     settings, destination = Settings(**library_options(options)), Path(output)
-    settings.weights()  # once here, not as a failure of every recording
+    settings.mask_source()  # once here, not as a failure of every recording
     to_folder = output.endswith(os.sep) or destination.is_dir() or not destination.suffix
     jobs = plan_jobs(list(inputs), destination, to_folder)
     failures = 0

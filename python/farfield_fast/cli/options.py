@@ -8,7 +8,10 @@ import click
 
 from farfield_fast.blocking.blocker import NOISE_ESTIMATES, BlockingMatrix, Wiener
 from farfield_fast.blocking.pair import Pair
-from farfield_fast.modes.stream import Segments
+from farfield_fast.geometry import PRESETS
+from farfield_fast.modes.settings import Segments
+from farfield_fast.networks.contract import Contract
+from farfield_fast.networks.loading import MaskModel
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -34,6 +37,28 @@ DIRECTION_OPTIONS: list[Decorator] = [
 ]
 
 
+GEOMETRY_OPTION = click.option(
+    "--geometry", help=f"A file with x y z in metres for each channel, or one of {', '.join(PRESETS)}."
+)
+MASK_OPTIONS: list[Decorator] = [
+    click.option(
+        "--masks",
+        type=click.Path(path_type=Path),
+        help="Weights from `farfield train`; an ONNX, TorchScript or torch.export network; or masks as .npz.",
+    ),
+    click.option(
+        "--masks-option",
+        "masks_options",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="How that network is run, such as frame_size=512.",
+    ),
+    click.option(
+        "--trust-masks", is_flag=True, help="Load a Torch file even if that could run code from it."
+    ),
+]
+
+
 def with_options(options: list[Decorator]) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
@@ -50,10 +75,19 @@ def chain_options(methods: tuple[str, ...], modes: tuple[str, ...]) -> Decorator
         [
             click.option("--method", type=click.Choice(methods), default=methods[0], show_default=True),
             click.option("--mode", type=click.Choice(modes), default=modes[0], show_default=True),
-            click.option("--masks", type=path, help="Weights from `farfield train` for the network."),
+            *MASK_OPTIONS,
             click.option(
-                "--dereverb/--no-dereverb", default=True, help="Remove late reverberation (default)."
+                "--dereverb/--no-dereverb",
+                default=None,
+                help="Remove late reverberation; the default but for delay-sum and differential.",
             ),
+            click.option(
+                "--postfilter/--no-postfilter", default=True, help="A spectral gain after the beam (default)."
+            ),
+            click.option(
+                "--postfilter-weights", type=path, help="From `farfield train --network postfilter`."
+            ),
+            GEOMETRY_OPTION,
             click.option(
                 "--check-channels/--no-check-channels",
                 default=True,
@@ -73,9 +107,26 @@ def chain_options(methods: tuple[str, ...], modes: tuple[str, ...]) -> Decorator
     )
 
 
+def with_mask_model(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options with `MASK_OPTIONS` joined into ``masks``."""
+    chosen = dict(options)
+    texts, trust = chosen.pop("masks_options"), chosen.pop("trust_masks")
+    if texts or trust:
+        if chosen["masks"] is None:
+            raise ValueError("--masks-option and --trust-masks need --masks")
+        named = {
+            name.strip().replace("-", "_"): value for name, _, value in (t.partition("=") for t in texts)
+        }
+        Contract.of(named)
+        chosen["masks"] = MaskModel(chosen["masks"], trust=trust, **named)
+    return chosen
+
+
 def library_options(options: dict[str, Any]) -> dict[str, Any]:
     """Return the keywords that `Settings` and `Stream` take."""
-    chosen = dict(options)
+    chosen = with_mask_model(options)
+    own_postfilter = chosen.pop("postfilter_weights")
+    chosen["postfilter"] = chosen["postfilter"] and (own_postfilter or True)
     known = [chosen.pop(name) for name in ("pair", "tdoa", "angle", "spacing")]
     blocker, noise_estimate = chosen.pop("blocker"), chosen.pop("noise_estimate")
     if any(value is not None for value in (*known, blocker, noise_estimate)):

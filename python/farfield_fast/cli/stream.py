@@ -13,7 +13,8 @@ from farfield_fast.cli.options import chain_options, library_options
 from farfield_fast.io.pcm import SAMPLE_BYTES, PcmFormat, encode
 from farfield_fast.io.pipe import PcmPipe
 from farfield_fast.modes.live import aligned
-from farfield_fast.modes.stream import STREAM_METHODS, STREAM_MODES, Stream
+from farfield_fast.modes.settings import STREAM_METHODS, STREAM_MODES
+from farfield_fast.modes.stream import Stream
 from farfield_fast.notes import each_once
 
 _OTHER_FORMATS = (b"fLaC", b"OggS", b".snd", b"FORM", b"RIFX", b"caff", b"riff", b"ID3\3", b"ID3\4")

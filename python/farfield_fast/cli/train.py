@@ -5,7 +5,9 @@ from pathlib import Path
 import click
 
 from farfield_fast._arrays import thread_count
+from farfield_fast.extras import needs_extra
 
+_STEPS = {"built-in": 10000, "postfilter": 5000, "paper": 5000}
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -15,6 +17,12 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option(
     "-o", "--output", required=True, type=click.Path(file_okay=False, path_type=Path), help="A folder."
 )
+@click.option("--network", type=click.Choice(list(_STEPS)), default="built-in", show_default=True)
+@click.option(
+    "--normalization",
+    type=click.Choice(["utterance", "online-batch", "intra-frame"]),
+    help="Of the paper's network; the default, utterance, cannot run in frame mode.",
+)
 @click.option(
     "--criterion",
     type=click.Choice(["log-mel", "cross-entropy"]),
@@ -22,8 +30,12 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     show_default=True,
     help="log-mel trains through the beamformer, after a start on cross-entropy.",
 )
-@click.option("--steps", type=click.IntRange(1), default=10000, show_default=True)
-@click.option("--batch", type=click.IntRange(1, 256), default=6, show_default=True, help="Mixtures of 9 s.")
+@click.option(
+    "--steps", type=click.IntRange(1), help=", ".join(f"{n} for {name}" for name, n in _STEPS.items())
+)
+@click.option(
+    "--batch", type=click.IntRange(1, 256), default=6, show_default=True, help="Mixtures in a step."
+)
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option("--device", help="A Torch device; the default is a GPU if there is one.")
 @click.option("--workers", type=click.IntRange(0), help="Processes that simulate rooms; half of the cores.")
@@ -31,20 +43,24 @@ def train(
     speech: tuple[Path, ...],
     noise: tuple[Path, ...],
     output: Path,
+    network: str,
+    normalization: str | None,
     criterion: str,
-    steps: int,
+    steps: int | None,
     batch: int,
     seed: int,
     device: str | None,
     workers: int | None,
 ) -> None:
-    """Train the mask network and write OUTPUT/masks.ffw. Run it again to resume."""
-    try:
+    """Train a network and write it to OUTPUT. Run it again to resume."""
+    if normalization and network != "paper":
+        raise ValueError("--normalization is for --network paper")
+    if criterion != "log-mel" and network == "postfilter":
+        raise ValueError("the postfilter has no other criterion")
+    with needs_extra("train", "training"):
         import torch
 
         from farfield_fast.training import trainer
-    except ModuleNotFoundError as error:
-        raise ValueError(f"training needs {error.name}: pip install 'farfield-fast[train]'") from error
     cores = thread_count(None)
     workers = cores // 2 if workers is None else workers
     torch.set_num_threads(max(cores - workers, 1))
@@ -54,5 +70,8 @@ def train(
         torch.zeros(1, device=device)
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"the device {device!r} cannot be used: {str(error).splitlines()[0]}") from error
-    recipe = trainer.Recipe(steps, batch, criterion == "log-mel", seed)
-    click.echo(trainer.train(list(speech), list(noise), output, recipe, device, workers))
+    recipe = trainer.Recipe(
+        steps or _STEPS[network], batch, criterion == "log-mel", seed, network, normalization or "utterance"
+    )
+    for path in trainer.train(list(speech), list(noise), output, recipe, device, workers):
+        click.echo(path)

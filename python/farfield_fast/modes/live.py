@@ -8,6 +8,7 @@ from farfield_fast._arrays import RealArray
 from farfield_fast.blocking.pair import Pair, describe_pair
 from farfield_fast.health import condition, finite
 from farfield_fast.modes.channels import select_channels
+from farfield_fast.modes.mask_chain import mask_source_for
 from farfield_fast.modes.pair_chain import choose_pair
 from farfield_fast.modes.settings import Settings
 from farfield_fast.modes.source import Source, blocks_of
@@ -30,12 +31,14 @@ def aligned(stream: Stream, chunks: Iterable[RealArray]) -> Iterator[RealArray]:
 
 def enhance_live(source: Source, settings: Settings, notify: Notify) -> Iterator[RealArray]:
     """Faults that show in the first seconds are left out from the start; the stream finds later ones."""
+    mask_source_for(source, settings)
     blocks = blocks_of(source, _BLOCK_S * source.rate_hz)
     first = finite(next(blocks), notify)
     spectra = stft(condition(first, notify)[0], frame_size(source.rate_hz), threads=settings.threads)
     usable = select_channels(spectra, settings, notify)
     # A copy or a processed mix stays what it is, but a microphone can recover.
     lasting = [c for c, fault in usable.faults.items() if fault in ("duplicate", "processed")]
+    lasting += [c for c in range(source.channels) if c not in usable.channels and c not in usable.faults]
     channels, pair = [c for c in range(source.channels) if c not in lasting], None
     reference = usable.channels[usable.reference]
     if settings.method == "blocking-wiener":
@@ -52,8 +55,11 @@ def enhance_live(source: Source, settings: Settings, notify: Notify) -> Iterator
         source.rate_hz,
         method=settings.method,
         mode=settings.mode,
-        masks=settings.weights_path(),
+        masks=settings.masks,
         dereverb=settings.dereverb,
+        postfilter=settings.postfilter,
+        geometry=usable.points_m[channels] if settings.method == "differential" else None,
+        threads=settings.threads,
         reference=channels.index(reference),
         check_channels=settings.check_channels,
         segments=settings.segments,

@@ -1,60 +1,70 @@
-"""The offline chain of the mask-based methods: masks, WPE, covariances, beamformer."""
+"""The offline chain of the mask-based methods: WPE, masks, covariances, beamformer, postfilter."""
 
 import numpy as np
 
-from farfield_fast._arrays import ComplexArray, RealArray, as_mask, check_shape
+from farfield_fast._arrays import ComplexArray, RealArray, check_shape
 from farfield_fast.beamformers import LOADING, best_reference, gev_weights, mvdr_weights
-from farfield_fast.masks import run_network
-from farfield_fast.modes.channels import select_channels
-from farfield_fast.modes.offline import dereverberate
+from farfield_fast.modes.chain import Chain, Window
 from farfield_fast.modes.settings import Settings
 from farfield_fast.modes.source import Source
+from farfield_fast.networks.built_in import postfiltered, run_network
+from farfield_fast.networks.grid import Grid
+from farfield_fast.networks.loading import MaskSource
+from farfield_fast.networks.network import Network
 from farfield_fast.notes import Notify
 from farfield_fast.spatial import apply_weights, spatial_covariance
-from farfield_fast.transforms import frame_count, frame_size, istft, stft
+from farfield_fast.transforms import frame_count, frame_size, stft
 
 _BEAMFORMERS = {"mvdr": mvdr_weights, "gev": gev_weights}
-_POSTFILTER_FLOOR = 0.1
 
 
-class MaskChain:
+class MaskChain(Chain):
     def __init__(self, source: Source, settings: Settings, notify: Notify) -> None:
-        self._settings, self._notify, self._size = settings, notify, frame_size(source.rate_hz)
-        self._given: list[RealArray] = []
-        if not isinstance(settings.masks, tuple | list | np.ndarray):
-            self._weights = settings.weights()
-            return
-        if len(settings.masks) != 2:
-            raise ValueError(f"masks need to be a (speech, noise) pair, got {len(settings.masks)} arrays")
-        shape = frame_count(source.samples, self._size, self._size // 4), self._size // 2 + 1
-        for name, mask in zip(("the speech mask", "the noise mask"), settings.masks, strict=True):
-            self._given.append(as_mask(name, mask, np.float32))
-            check_shape(name, self._given[-1], "frames, bins", shape)
+        super().__init__(source, settings, notify)
+        self._masks, self._postfilter = mask_source_for(source, settings), settings.postfilter_weights()
 
-    def __call__(self, audio: RealArray, first_frame: int) -> RealArray:
-        settings, threads = self._settings, self._settings.threads
-        spectra = stft(audio, self._size, threads=threads)
-        channels, reference, _ = select_channels(spectra, settings, self._notify)
-        if len(channels) < len(spectra):
-            spectra = spectra[channels]
-        dry = dereverberate(spectra, threads, self._notify) if settings.dereverb else spectra
-        if len(channels) == 1:
-            return istft(dry[0], audio.shape[1], threads=threads)
-        if self._given:
-            given = np.stack([mask[first_frame:][: spectra.shape[1]] for mask in self._given])
-            enhanced = self._beamform(dry, given, reference)
-        else:
-            masks = run_network(dry, self._weights)
-            first_output = self._beamform(dry, masks[:2], reference)
-            enhanced = self._beamform(dry, _refined(masks, dry, first_output), reference)
-            # Two microphones have one null to spend, and leave so much noise that a recogniser gains
-            # more from a spectral gain than it loses to that gain's artefacts. With more, it does not.
-            if len(channels) == 2 and settings.postfilter:
-                enhanced *= _POSTFILTER_FLOOR + (1 - _POSTFILTER_FLOOR) * masks[2]
-        return istft(enhanced, audio.shape[1], threads=threads)
+    def beam(self, window: Window) -> ComplexArray:
+        return self.beam_from(window, self.masks(window))
 
-    def _beamform(self, spectra: ComplexArray, masks: RealArray, reference: int) -> ComplexArray:
-        settings, threads = self._settings, self._settings.threads
+    def masks(self, window: Window) -> RealArray:
+        """Return speech and noise masks, (2, frames, bins), and from the built-in network the share too."""
+        if isinstance(self._masks, bytes):
+            return run_network(window.dry, self._masks)
+        frames = window.spectra.shape[1]
+        if not isinstance(self._masks, Network):
+            return self._masks[:, window.first_frame :][:, :frames]
+        # An outside network hears the input, as it most likely did in training.
+        grid, spectra = Grid(self._masks.contract, self.rate_hz), window.spectra
+        if not grid.is_shared:
+            spectra = stft(
+                window.audio[window.usable.channels], grid.size, grid.hop, threads=self.settings.threads
+            )
+        return grid.for_beamformer(
+            self._masks.masks_of(grid.for_network(spectra)), grid.nearest_frames(0, frames)
+        )
+
+    def beam_from(self, window: Window, masks: RealArray) -> ComplexArray:
+        beamformer = Beamformer(self.settings, window.usable.reference)
+        if len(masks) == 2:
+            return beamformer.in_one_pass(window.dry, masks)
+        beam = beamformer.in_two_passes(window.dry, masks)
+        return postfiltered(beam, window.dry, masks[2], self._postfilter) if self._postfilter else beam
+
+
+def mask_source_for(source: Source, settings: Settings) -> MaskSource:
+    masks, size = settings.mask_source(), frame_size(source.rate_hz)
+    if isinstance(masks, np.ndarray):
+        shape = frame_count(source.samples, size, size // 4), size // 2 + 1
+        check_shape("each mask", masks[0], "frames, bins", shape)
+    return masks
+
+
+class Beamformer:
+    def __init__(self, settings: Settings, reference: int) -> None:
+        self._settings, self._reference = settings, reference
+
+    def in_one_pass(self, spectra: ComplexArray, masks: RealArray) -> ComplexArray:
+        settings, threads, reference = self._settings, self._settings.threads, self._reference
         speech, noise = spatial_covariance(spectra, masks, threads=threads)
         if settings.reference == "best":
             reference = best_reference(speech, noise, threads=threads)
@@ -62,6 +72,10 @@ class MaskChain:
         loading = min(max((len(spectra) / spectra.shape[1]) ** 4, LOADING), 10)
         weights = _BEAMFORMERS[settings.method](speech, noise, reference, loading=loading, threads=threads)
         return apply_weights(weights, spectra, threads=threads)
+
+    def in_two_passes(self, spectra: ComplexArray, masks: RealArray) -> ComplexArray:
+        first_output = self.in_one_pass(spectra, masks[:2])
+        return self.in_one_pass(spectra, _refined(masks, spectra, first_output))
 
 
 def _refined(masks: RealArray, spectra: ComplexArray, first_output: ComplexArray) -> RealArray:

@@ -1,5 +1,7 @@
 """The offline chain of ``method="blocking-wiener"``."""
 
+from typing import cast
+
 import numpy as np
 
 from farfield_fast._arrays import ComplexArray, RealArray
@@ -17,7 +19,7 @@ from farfield_fast.transforms import frame_size, istft, stft
 class PairChain:
     def __init__(self, source: Source, settings: Settings, notify: Notify) -> None:
         self._settings, self._notify, self._rate_hz = settings, notify, source.rate_hz
-        self._pair, self._weights = settings.pair or Pair(), settings.weights()
+        self._pair, self._weights = settings.pair or Pair(), cast(bytes, settings.mask_source())
         self._named = self._pair.named_channels(source.channels, source.rate_hz)
 
     def __call__(self, audio: RealArray, first_frame: int) -> RealArray:
@@ -27,7 +29,7 @@ class PairChain:
         if len(audio) > 2 == len(channels) and not self._named:
             self._notify(describe_pair(*channels))
         audio = audio[channels]
-        if settings.dereverb:
+        if settings.dereverberates:
             dry = dereverberate(spectra[channels], settings.threads, self._notify)
             audio = istft(dry, audio.shape[1], threads=settings.threads)
         if len(audio) == 2:

@@ -1,20 +1,30 @@
 """Enhancing a whole recording in any mode."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from farfield_fast._arrays import RealArray, as_channels, checked_rate
 from farfield_fast.blocking.pair import Pair
+from farfield_fast.geometry import Geometry
+from farfield_fast.modes.baseline_chain import DelaySumChain, DifferentialChain
 from farfield_fast.modes.live import enhance_live
 from farfield_fast.modes.mask_chain import MaskChain
-from farfield_fast.modes.offline import enhance_windows
+from farfield_fast.modes.offline import EnhanceWindow, enhance_windows
 from farfield_fast.modes.pair_chain import PairChain
-from farfield_fast.modes.settings import Masks, Reference, Settings
+from farfield_fast.modes.settings import Postfilter, Reference, Segments, Settings
 from farfield_fast.modes.source import ArraySource, Source
-from farfield_fast.modes.stream import Segments
+from farfield_fast.networks.loading import Masks
 from farfield_fast.notes import Notify, each_once, warn
+
+_CHAINS: dict[str, Callable[[Source, Settings, Notify], EnhanceWindow]] = {
+    "mvdr": MaskChain,
+    "gev": MaskChain,
+    "delay-sum": DelaySumChain,
+    "differential": DifferentialChain,
+    "blocking-wiener": PairChain,
+}
 
 
 def enhance(
@@ -24,25 +34,27 @@ def enhance(
     method: str = "mvdr",
     mode: str = "offline",
     masks: Masks = None,
-    dereverb: bool = True,
-    postfilter: bool = True,
+    dereverb: bool | None = None,
+    postfilter: Postfilter = True,
     reference: Reference = None,
     check_channels: bool = True,
+    geometry: Geometry | None = None,
     segments: Segments | None = None,
     pair: Pair | None = None,
     threads: int | None = None,
 ) -> RealArray:
     """Turn (channels, samples) audio into (samples,) with the same length, timing and scale.
 
-    method: "mvdr", "gev", or "blocking-wiener" for two microphones.
+    method: "mvdr", "gev", "delay-sum", "differential", or "blocking-wiener" for two microphones.
     mode: "offline", or "frame" or "segment" for what a `Stream` gives.
-    masks: a weights file from ``farfield train``, or offline a (speech, noise) pair of
-        (frames, bins) arrays for ``stft(audio, frame_size(sample_rate))``.
-    dereverb: remove late reverberation with WPE.
-    postfilter: follow an offline beam of just two channels with the network's spectral gain.
+    masks: a weights file from ``farfield train``; your own network, as `MaskModel` takes it; or a
+        (speech, noise) pair of (frames, bins) arrays for ``stft(audio, frame_size(sample_rate))``.
+    dereverb: remove late reverberation with WPE, as all but delay-sum and differential do by default.
+    postfilter: follow a beam from the built-in network with a spectral gain, or the path of its weights.
     reference: the channel whose view of the talker is kept, or "best" for the best output SNR.
         The default is the first sound one.
     check_channels: leave out dead, crackling, duplicate, processed and loopback channels.
+    geometry: for "differential": (channels, 3) metres, a text file of them, or a preset's name.
     segments: the settings of segment mode.
     pair: the settings of "blocking-wiener".
     threads: the most threads to use; the default is one for each core.
@@ -50,7 +62,17 @@ def enhance(
     Whatever was left out or repaired is reported as an `InputWarning`.
     """
     settings = Settings(
-        method, mode, masks, dereverb, postfilter, reference, check_channels, segments, pair, threads
+        method=method,
+        mode=mode,
+        masks=masks,
+        dereverb=dereverb,
+        postfilter=postfilter,
+        reference=reference,
+        check_channels=check_channels,
+        geometry=geometry,
+        segments=segments,
+        pair=pair,
+        threads=threads,
     )
     samples = as_channels(audio)
     notes: list[str] = []
@@ -66,8 +88,7 @@ def enhance_source(source: Source, settings: Settings, notify: Notify) -> Iterat
     if not source.samples:
         return
     if settings.mode == "offline":
-        chain = PairChain if settings.method == "blocking-wiener" else MaskChain
-        pieces = enhance_windows(source, chain(source, settings, notify), notify)
+        pieces = enhance_windows(source, _CHAINS[settings.method](source, settings, notify), notify)
     else:
         pieces = enhance_live(source, settings, notify)
     for piece in pieces:

@@ -4,49 +4,89 @@ import os
 from dataclasses import dataclass
 from typing import Literal
 
-from numpy.typing import ArrayLike
-
 from farfield_fast._arrays import check_choice, thread_count
 from farfield_fast.blocking.pair import Pair
-from farfield_fast.masks import WeightsPath, read_weights
-from farfield_fast.modes.stream import STREAM_MODES, Segments, check_combination
+from farfield_fast.geometry import Geometry, coordinates
+from farfield_fast.networks.built_in import read_weights
+from farfield_fast.networks.loading import Masks, MaskSource, load_masks
 
-METHODS = ("mvdr", "gev", "blocking-wiener")
+METHODS = ("mvdr", "gev", "delay-sum", "differential", "blocking-wiener")
+STREAM_METHODS = ("mvdr", "differential", "blocking-wiener")
+STREAM_MODES = ("frame", "segment")
 MODES = ("offline", *STREAM_MODES)
-Masks = WeightsPath | tuple[ArrayLike, ArrayLike] | None
+_BASELINES = ("delay-sum", "differential")
 Reference = int | Literal["best"] | None
+Postfilter = bool | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
+class Segments:
+    """The settings of segment mode; the defaults are the paper's (Boeddeker et al. 2018, section 3.2).
+
+    With ``delayed``, each segment waits for its own weights. Without, it takes those of the segment
+    before and adds no latency. Masks in the context fade by 1/e over the two decay times.
+    """
+
+    delayed: bool = True
+    segment_s: float = 0.7
+    context_s: float = 5.0
+    speech_decay_s: float = 0.5
+    noise_decay_s: float = 5.0
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The options of `enhance`, which describes them."""
 
     method: str = "mvdr"
     mode: str = "offline"
     masks: Masks = None
-    dereverb: bool = True
-    postfilter: bool = True
+    dereverb: bool | None = None
+    postfilter: Postfilter = True
     reference: Reference = None
     check_channels: bool = True
+    geometry: Geometry | None = None
     segments: Segments | None = None
     pair: Pair | None = None
     threads: int | None = None
 
     def __post_init__(self) -> None:
-        check_choice("method", self.method, METHODS)
-        check_choice("mode", self.mode, MODES)
+        method, mode = self.method, self.mode
+        check_choice("method", method, METHODS)
+        check_choice("mode", mode, MODES)
         thread_count(self.threads)
-        check_combination(self.method, self.mode, self.segments, self.pair)
-        if self.reference == "best" and (self.mode != "offline" or self.method == "blocking-wiener"):
+        if mode != "offline":
+            check_choice(
+                f"the method in {mode} mode", method, STREAM_METHODS if mode == "frame" else ("mvdr",)
+            )
+        if self.segments and mode != "segment":
+            raise ValueError(f"the settings of segment mode do not apply to {mode} mode")
+        if self.pair and method != "blocking-wiener":
+            raise ValueError(f"the settings of a pair are for the method blocking-wiener, not {method}")
+        if self.reference == "best" and (mode != "offline" or method not in ("mvdr", "gev")):
             raise ValueError("the best reference is chosen only offline, for mvdr and gev")
+        if self.masks is not None and method in _BASELINES:
+            raise ValueError(f"the method {method} takes no masks")
+        if self.geometry is not None:
+            coordinates(self.geometry)
+        elif method == "differential":
+            raise ValueError(
+                "the method differential needs a geometry: coordinates, or a preset such as circ7"
+            )
 
-    def weights_path(self) -> WeightsPath | None:
-        if self.masks is None or isinstance(self.masks, str | os.PathLike):
-            return self.masks
-        raise ValueError(
-            "masks need to be the path of a weights file or, for offline mvdr and gev, a pair of arrays; "
-            f"got a {type(self.masks).__name__}"
-        )
+    @property
+    def dereverberates(self) -> bool:
+        return self.method not in _BASELINES if self.dereverb is None else self.dereverb
 
-    def weights(self) -> bytes:
-        return read_weights(self.weights_path())
+    def mask_source(self) -> MaskSource:
+        source = load_masks(self.masks, self.threads)
+        if self.method == "blocking-wiener" and not isinstance(source, bytes):
+            raise ValueError("for blocking-wiener, masks need to be the path of a weights file")
+        return source
+
+    def postfilter_weights(self) -> bytes:
+        """Return nothing if there is to be no postfilter."""
+        if not self.postfilter:
+            return b""
+        own = self.postfilter if isinstance(self.postfilter, str | os.PathLike) else None
+        return read_weights(own, "postfilter")

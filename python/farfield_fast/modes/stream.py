@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,36 +10,13 @@ from farfield_fast import _core
 from farfield_fast._arrays import MAX_CHANNELS, RealArray, as_audio, check_choice, check_count, checked_rate
 from farfield_fast.blocking.pair import Pair, describe_pair
 from farfield_fast.blocking.scene import spacing_seconds
+from farfield_fast.geometry import Geometry, place
 from farfield_fast.health import NOT_FINITE, describe_fault
-from farfield_fast.masks import WeightsPath, read_weights
+from farfield_fast.modes.fed_stream import FedStream
+from farfield_fast.modes.settings import STREAM_MODES, Postfilter, Segments, Settings
+from farfield_fast.networks.built_in import read_weights
+from farfield_fast.networks.loading import Masks
 from farfield_fast.notes import Notify, warn
-
-STREAM_MODES = ("frame", "segment")
-STREAM_METHODS = ("mvdr", "blocking-wiener")
-
-
-@dataclass(frozen=True)
-class Segments:
-    """The settings of segment mode; the defaults are the paper's (Boeddeker et al. 2018, section 3.2).
-
-    With ``delayed``, each segment waits for its own weights. Without, it takes those of the segment
-    before and adds no latency. Masks in the context fade by 1/e over the two decay times.
-    """
-
-    delayed: bool = True
-    segment_s: float = 0.7
-    context_s: float = 5.0
-    speech_decay_s: float = 0.5
-    noise_decay_s: float = 5.0
-
-
-def check_combination(method: str, mode: str, segments: Segments | None, pair: Pair | None) -> None:
-    if mode != "offline":
-        check_choice(f"the method in {mode} mode", method, STREAM_METHODS if mode == "frame" else ("mvdr",))
-    if segments and mode != "segment":
-        raise ValueError(f"the settings of segment mode do not apply to {mode} mode")
-    if pair and method != "blocking-wiener":
-        raise ValueError(f"the settings of a pair are for the method blocking-wiener, not {method}")
 
 
 class Stream:
@@ -49,7 +25,8 @@ class Stream:
     ``mode`` is "frame" or "segment"; the other options are those of `enhance`. ``notify`` gets each
     message about the input, in place of an `InputWarning`. If the channels are a choice from a larger
     device, ``channel_numbers`` names them in reports. ``dropped_channels`` are left out from the
-    start, until they recover. The arithmetic is in single precision.
+    start, until they recover. The arithmetic is in single precision, on one thread; ``threads`` is for
+    an outside network, whose rounding may depend on how the input is cut up.
     """
 
     def __init__(
@@ -59,18 +36,31 @@ class Stream:
         *,
         method: str = "mvdr",
         mode: str = "frame",
-        masks: WeightsPath | None = None,
-        dereverb: bool = True,
+        masks: Masks = None,
+        dereverb: bool | None = None,
+        postfilter: Postfilter = True,
         reference: int | None = None,
         check_channels: bool = True,
+        geometry: Geometry | None = None,
         segments: Segments | None = None,
         pair: Pair | None = None,
+        threads: int | None = None,
         notify: Notify | None = None,
         channel_numbers: Sequence[int] | None = None,
         dropped_channels: dict[int, str] | None = None,
     ) -> None:
         check_choice("a stream's mode", mode, STREAM_MODES)
-        check_combination(method, mode, segments, pair)
+        settings = Settings(
+            method=method,
+            mode=mode,
+            masks=masks,
+            dereverb=dereverb,
+            postfilter=postfilter,
+            geometry=geometry,
+            segments=segments,
+            pair=pair,
+            threads=threads,
+        )
         segments = segments or Segments()
         config = _core.StreamConfig()
         config.channels, config.rate_hz = (
@@ -87,7 +77,9 @@ class Stream:
         config.first_statuses = [_core.ChannelStatus.__members__[status] for status in statuses]
         config.method = _core.StreamMethod.__members__[method.replace("-", "_")]
         config.mode = _core.StreamMode.__members__[mode]
-        config.dereverb, config.check_channels = dereverb, check_channels
+        config.dereverb, config.check_channels = settings.dereverberates, check_channels
+        if geometry is not None:
+            config.microphones_m = place(geometry, channels).tolist()
         config.segment_delayed = segments.delayed
         config.segment_s, config.context_s = segments.segment_s, segments.context_s
         config.speech_decay_s, config.noise_decay_s = segments.speech_decay_s, segments.noise_decay_s
@@ -96,7 +88,13 @@ class Stream:
             config.pair.delay_s = math.nan if (tdoa_s := pair.known_tdoa_s()) is None else tdoa_s
             config.pair.spacing_s, config.pair.wiener = spacing_seconds(pair.spacing_m), pair.wiener.config()
             config.pair.blocker = pair.blocker.filters.ravel().tolist() if pair.blocker else []
-        self._core = _core.Stream(config, read_weights(masks))
+        source = settings.mask_source()
+        config.outside_masks = not isinstance(source, bytes)
+        if isinstance(source, bytes):
+            config.postfilter = settings.postfilter_weights() if method == "mvdr" else b""
+            self._core = _core.Stream(config, source)
+        else:
+            self._core = FedStream(config, read_weights(None), source)
         self._channels, self._notify = channels, notify or (lambda message: warn(message, stacklevel=3))
         self._dtype: np.dtype[np.floating] = np.dtype(np.float32)
         self._reported = self.dropped_channels
@@ -117,6 +115,11 @@ class Stream:
     def speech_probability(self) -> float:
         """From 0 to 1: whether someone speaks in the newest input, which is ahead of the output."""
         return self._core.speech_probability()
+
+    @property
+    def direction_deg(self) -> float | None:
+        """With a geometry: the talker's azimuth in steps of 30 degrees, as for `talker_direction`."""
+        return None if math.isnan(degrees := self._core.direction_deg()) else degrees
 
     @property
     def dropped_channels(self) -> dict[int, str]:

@@ -1,17 +1,37 @@
-"""Writing a trained network in the format that ``cpp/masks/weights.hpp`` reads."""
+"""Between a network in Torch and the format that ``cpp/masks/weights.hpp`` reads."""
 
 import struct
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from farfield_fast.training.network import BANDS, MaskNetwork
+from farfield_fast.networks.built_in import BANDS
+from farfield_fast.training.network import MaskNetwork
 
 FORMAT_VERSION = 1
+_HEADER = b"FFMN" + struct.pack("<I", FORMAT_VERSION)
 
 
 def weights_file(network: MaskNetwork) -> bytes:
     """Return the contents of a weights file."""
+    return _HEADER + _in_file_order(network).cpu().numpy().astype("<f4").tobytes()
+
+
+def network_from(contents: bytes) -> MaskNetwork:
+    """Invert `weights_file`, for contents that the core has checked."""
+    network = MaskNetwork()
+    # The file has the sum of each LSTM's two biases, so the second stays zero.
+    stored = [p for name, p in network.named_parameters() if "bias_hh" not in name]
+    for parameter in network.parameters():
+        nn.init.zeros_(parameter)
+    values = torch.tensor(np.frombuffer(contents[len(_HEADER) :], "<f4"))
+    nn.utils.vector_to_parameters(torch.arange(len(values), dtype=torch.float32), stored)
+    nn.utils.vector_to_parameters(values[_in_file_order(network).argsort()], stored)
+    return network
+
+
+def _in_file_order(network: MaskNetwork) -> Tensor:
     wide, wide_bias = _joined(network.wide)
     # Torch has each band's values together; the core has each value's bands together.
     gather = network.gather.weight.T.unflatten(0, (BANDS, -1)).transpose(0, 1)
@@ -21,8 +41,7 @@ def weights_file(network: MaskNetwork) -> bytes:
         *(network.local.weight, network.band_bias.T, network.summary.weight, network.summary.bias),
         *(*_joined(network.narrow), network.output.weight, network.output.bias),
     ]
-    values = torch.cat([tensor.detach().flatten() for tensor in tensors]).cpu().numpy()
-    return b"FFMN" + struct.pack("<I", FORMAT_VERSION) + values.astype("<f4").tobytes()
+    return torch.cat([tensor.detach().flatten() for tensor in tensors])
 
 
 def _joined(lstm: nn.LSTM) -> tuple[Tensor, Tensor]:

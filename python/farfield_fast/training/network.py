@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-BANDS, FEATURES, MASKS = 96, 7, 3
+from farfield_fast.networks.built_in import BANDS, FEATURES
+
+MASKS, SETTLING_FRAMES = 3, 20
 LOCAL, SUMMARY, WIDE, HINTS, NARROW = 16, 4, 96, 4, 16
-State = tuple[Tensor, Tensor, Tensor, Tensor]
+State = tuple[Tensor, ...]
 
 
 class MaskNetwork(nn.Module):

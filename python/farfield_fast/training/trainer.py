@@ -12,19 +12,14 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from farfield_fast.io.atomic import atomic_path
-from farfield_fast.training.criteria import LogMelError, cross_entropy
 from farfield_fast.training.examples import Example, Examples
-from farfield_fast.training.export import weights_file
-from farfield_fast.training.network import MaskNetwork
+from farfield_fast.training.lessons import lesson_for
 from farfield_fast.training.sounds import SoundBank
 
 CHECKPOINT_VERSION = 1
 _CHECKPOINT_STEPS = 100
-_LEARNING_RATE = 0.004
-_CROSS_ENTROPY_ONLY_SHARE = 0.2
-# Simulating an example costs as much as learning from it, so each is used a few times, drawn from
-# a pool that is large enough for the network not to remember it.
-_POOL_BATCHES, _USES = 60, 3
+# Examples are drawn from a pool that is large enough for the network not to remember them.
+_POOL_BATCHES = 60
 
 
 @dataclass(frozen=True)
@@ -33,49 +28,21 @@ class Recipe:
     batch: int
     log_mel: bool  # otherwise cross-entropy alone
     seed: int
+    network: str = "built-in"
+    normalization: str = "utterance"  # of the paper's network
 
 
 class Trainer:
     def __init__(self, recipe: Recipe, device: str) -> None:
         torch.manual_seed(recipe.seed)
         self.recipe, self.device, self.step = recipe, device, 0
-        self.network = MaskNetwork().to(device)
-        self._log_mel_error = LogMelError().to(device)
-        self._state = self.network.initial_state(recipe.batch)
-        hidden = [self.network.local, self.network.gather, self.network.wide, self.network.hints]
-        matrices = [p for layer in (*hidden, self.network.narrow) for p in layer.parameters() if p.ndim == 2]
-        others = [p for p in self.network.parameters() if not any(p is matrix for matrix in matrices)]
-        self._optimisers = [
-            torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, weight_decay=0),
-        ]
+        self.lesson = lesson_for(recipe.network, recipe.normalization, device)
+        self.network, self._optimisers = self.lesson.network, self.lesson.optimisers()
 
     def learn(self, batch: list[Example]) -> dict[str, float]:
         """Take one step and return its losses."""
-        features, shares = (
-            torch.from_numpy(np.stack(arrays, 1)).to(self.device)
-            for arrays in ([e.features for e in batch], [e.talker_share for e in batch])
-        )
-        logits, state = self.network(features, self._state)
-        # Some examples start where others ended: a stream runs on through changes of scene.
-        fresh = torch.rand(len(batch)) < 0.6
-        self._state = tuple(part.detach().clone() for part in state)
-        for part in self._state:
-            part[fresh] = 0
-
-        speech_loss, noise_loss, share_loss = cross_entropy(logits, shares)
-        loss, losses = share_loss + speech_loss + noise_loss, {"cross-entropy": share_loss.item()}
-        if self.recipe.log_mel and self.step >= _CROSS_ENTROPY_ONLY_SHARE * self.recipe.steps:
-            errors = [
-                self._log_mel_error(
-                    own, *(torch.from_numpy(x).to(self.device) for x in (e.spectra, e.target_power))
-                )
-                for own, e in zip(logits.unbind(1), batch, strict=True)
-            ]
-            # The root keeps hopeless mixtures from outweighing those that can be won.
-            error = (torch.stack(errors) + 0.01).sqrt().mean()
-            loss = 5 * error + share_loss + 0.1 * (speech_loss + noise_loss)
-            losses["log-mel"] = error.item()
+        log_mel = self.recipe.log_mel and self.step >= self.lesson.cross_entropy_share * self.recipe.steps
+        loss, losses = self.lesson.loss(batch, log_mel)
         self._descend(loss)
         return losses
 
@@ -84,15 +51,16 @@ class Trainer:
         loss.backward()
         gradient_norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
         self.step += 1
-        rate = _LEARNING_RATE * min(self.step / 30, 1, 2.5 * (1 - (self.step - 1) / self.recipe.steps))
+        rate = min(self.step / 30, 1, 2.5 * (1 - (self.step - 1) / self.recipe.steps))
         for optimiser in self._optimisers if gradient_norm.isfinite() else []:
-            optimiser.param_groups[0]["lr"] = rate
+            optimiser.param_groups[0]["lr"] = self.lesson.learning_rate * rate
             optimiser.step()
 
     def save(self, path: Path) -> None:
         contents = {
             "version": CHECKPOINT_VERSION,
             "step": self.step,
+            "lesson": self.lesson.name,
             "network": self.network.state_dict(),
             "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
         }
@@ -107,6 +75,8 @@ class Trainer:
             raise ValueError(f"{path} is not a checkpoint; delete it to start afresh") from error
         if version != CHECKPOINT_VERSION:
             raise ValueError(f"{path} has format version {version}; this release reads {CHECKPOINT_VERSION}")
+        if (lesson := contents.get("lesson", "built-in")) != self.lesson.name:
+            raise ValueError(f"{path} holds the {lesson} network, not the {self.lesson.name} one")
         self.step = contents["step"]
         self.network.load_state_dict(contents["network"])
         for optimiser, state in zip(self._optimisers, contents["optimisers"], strict=True):
@@ -115,29 +85,28 @@ class Trainer:
 
 def train(
     speech: list[Path], noise: list[Path], folder: Path, recipe: Recipe, device: str, workers: int
-) -> Path:
-    """Train, going on from the checkpoint in ``folder`` if there is one. Returns the weights' path."""
-    trainer, checkpoint, weights = Trainer(recipe, device), folder / "checkpoint.pt", folder / "masks.ffw"
+) -> list[Path]:
+    """Train, going on from the checkpoint in ``folder`` if there is one. Returns the models' paths."""
+    trainer, checkpoint = Trainer(recipe, device), folder / "checkpoint.pt"
     if checkpoint.exists():
         trainer.load(checkpoint)
     banks = SoundBank(speech, folder / "sounds"), SoundBank(noise, folder / "sounds")
-    examples = Examples(*banks, seed=(recipe.seed, trainer.step))
-    batches = _batches(examples, recipe, workers)
+    examples = Examples(*banks, trainer.lesson.syllabus, seed=(recipe.seed, trainer.step))
+    batches = _batches(examples, recipe, trainer.lesson.uses, workers)
     history: list[dict[str, float]] = []
     steps = range(trainer.step, recipe.steps)
     for _ in tqdm(steps, "training", recipe.steps, initial=trainer.step, unit="step", disable=None):
         history.append(trainer.learn(next(batches)))
         if trainer.step % _CHECKPOINT_STEPS == 0 or trainer.step == recipe.steps:
             trainer.save(checkpoint)
-            with atomic_path(weights) as partial:
-                partial.write_bytes(weights_file(trainer.network))
+            trainer.lesson.keep(folder)
             means = (f"{name} {np.mean([h[name] for h in history if name in h]):.4f}" for name in history[-1])
             tqdm.write(f"step {trainer.step}: " + ", ".join(means))
             history.clear()
-    return weights
+    return trainer.lesson.export(folder)
 
 
-def _batches(examples: Examples, recipe: Recipe, workers: int) -> Iterator[list[Example]]:
+def _batches(examples: Examples, recipe: Recipe, uses: int, workers: int) -> Iterator[list[Example]]:
     prefetch = recipe.batch if workers else None
     loader = DataLoader(
         examples, None, num_workers=workers, collate_fn=Example._make, prefetch_factor=prefetch
@@ -146,5 +115,5 @@ def _batches(examples: Examples, recipe: Recipe, workers: int) -> Iterator[list[
     pool: deque[Example] = deque(maxlen=_POOL_BATCHES * recipe.batch)
     while True:
         filling = len(pool) < _POOL_BATCHES * recipe.batch
-        pool.extend(itertools.islice(supply, recipe.batch if filling else max(recipe.batch // _USES, 1)))
+        pool.extend(itertools.islice(supply, recipe.batch if filling else max(recipe.batch // uses, 1)))
         yield [pool[index] for index in rng.choice(len(pool), recipe.batch, replace=False)]

@@ -1,0 +1,1 @@
+"""Users' own mask networks: loading them, and running them offline and in streams."""

@@ -1,0 +1,130 @@
+"""From whatever users pass as ``masks`` to something that gives masks."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from farfield_fast._arrays import RealArray, as_mask, check_finite
+from farfield_fast.extras import needs_extra
+from farfield_fast.networks.built_in import read_weights
+from farfield_fast.networks.contract import Contract
+from farfield_fast.networks.network import Network
+from farfield_fast.networks.runtime import MAX_MODEL_BYTES, Runtime, as_list
+
+Model = str | os.PathLike[str] | Callable[..., Any]
+
+
+class MaskModel:
+    """Your own network with its options, for ``masks=``. Options override the file's metadata.
+
+    source: an ONNX, TorchScript or torch.export file, a Torch module, or a function of NumPy arrays.
+    trust: load a Torch file even if that could run code from it.
+    sample_rate, frame_size, hop: the network's Hann-window STFT; 16000, 1024 and a quarter frame.
+    input: "magnitude", "power", "log-magnitude" or "log-power", the natural log of ``log_floor`` more.
+    axes: their order in the input and the output, such as "channels,bins,frames". A "batch" axis
+        has length one. Without "channels", the network runs once for each channel.
+    output: "both" (speech, then noise, along the bins), "separate" (two outputs), "speech" or "noise".
+    state: the shapes of the zeros that a recurrent Torch network starts from, such as
+        "1,channels,64;1,channels,64". Outputs after the masks are passed back after the features.
+    lookahead_frames: by how many frames a recurrent network's output is late, or how many later
+        frames any other network needs.
+    context_frames: how many earlier frames a network without state needs in a stream.
+    """
+
+    def __init__(self, source: Model, *, trust: bool = False, **options: Any) -> None:
+        Contract.of(options)
+        self.source, self.trust, self.options = source, trust, options
+
+    def __repr__(self) -> str:
+        return f"MaskModel({self.source!r}, trust={self.trust}, **{self.options})"
+
+
+Masks = Model | MaskModel | tuple[ArrayLike, ArrayLike] | None
+# The built-in network's weights, an outside network, or (2, frames, bins) masks.
+MaskSource = bytes | Network | RealArray
+
+
+def load_masks(masks: Masks, threads: int | None) -> MaskSource:
+    if masks is None:
+        return read_weights(None)
+    if isinstance(masks, tuple | list | np.ndarray):
+        return _mask_pair(masks)
+    model = masks if isinstance(masks, MaskModel) else MaskModel(masks)
+    if isinstance(model.source, str | os.PathLike):
+        status, options = Path(model.source).stat(), Contract.of(model.options)
+        chosen = tuple((name, getattr(options, name)) for name in model.options)
+        version = status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size
+        return _load_file(Path(model.source), version, chosen, model.trust, threads)
+    return Network(_runtime_of(model.source, threads), model.options, "the network")
+
+
+def _mask_pair(masks: Any) -> RealArray:
+    if len(masks) != 2:
+        raise ValueError(f"masks need to be a (speech, noise) pair, got {len(masks)} arrays")
+    speech, noise = (
+        as_mask("the speech mask", masks[0], np.float32),
+        as_mask("the noise mask", masks[1], np.float32),
+    )
+    if speech.ndim != 2 or speech.shape != noise.shape:
+        raise ValueError(f"each mask needs shape (frames, bins), got {speech.shape} and {noise.shape}")
+    pair = np.stack([speech, noise])
+    check_finite(pair, "the masks")
+    return pair
+
+
+def _runtime_of(network: Any, threads: int | None) -> Runtime:
+    torch = sys.modules.get("torch")
+    if torch and isinstance(
+        network, torch.nn.Module | torch.export.ExportedProgram | torch.jit.ScriptFunction
+    ):
+        from farfield_fast.networks.torch_runtime import from_module
+
+        return from_module(network, threads)
+    if not callable(network):
+        raise TypeError(
+            "masks need to be a path, a Torch module, a function or a pair of arrays, "
+            f"got a {type(network).__name__}"
+        )
+    return Runtime(lambda values: as_list(network(*values)))
+
+
+@lru_cache(maxsize=2)
+def _load_file(
+    path: Path,
+    _version: tuple[int, ...],
+    options: tuple[tuple[str, Any], ...],
+    trust: bool,
+    threads: int | None,
+) -> MaskSource:
+    with path.open("rb") as file:
+        start, suffix = file.read(4), path.suffix.lower()
+    is_torch, is_onnx = start.startswith((b"PK", b"\x80")), suffix == ".onnx" or start.startswith(b"\x08")
+    if start == b"FFMN" or not (is_torch or is_onnx or suffix in (".npy", ".npz")):
+        if options:
+            raise ValueError(f"{path} is not an ONNX or Torch network, so it takes no options")
+        return read_weights(path)
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise ValueError(f"{path} is larger than {MAX_MODEL_BYTES >> 30} GB")
+    try:
+        if suffix in (".npy", ".npz"):
+            stored = np.load(path, allow_pickle=False)
+            return _mask_pair(
+                stored if isinstance(stored, np.ndarray) else (stored["speech"], stored["noise"])
+            )
+        if is_torch and suffix != ".onnx":
+            with needs_extra("torch", "a Torch network"):
+                from farfield_fast.networks.torch_runtime import load_torch
+            return Network(load_torch(path, trust, threads), dict(options), str(path))
+        from farfield_fast.networks.onnx_runtime import load_onnx
+
+        return Network(load_onnx(path, threads), dict(options), str(path))
+    except ImportError:
+        raise
+    except Exception as error:  # each library raises kinds of its own
+        raise ValueError(f"{path} cannot be loaded: {' '.join(str(error).split())[:400]}") from error

@@ -1,0 +1,42 @@
+"""ONNX files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from farfield_fast._arrays import thread_count
+from farfield_fast.extras import needs_extra
+from farfield_fast.networks.contract import METADATA_PREFIX
+from farfield_fast.networks.runtime import Port, Runtime
+
+_DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+
+
+def load_onnx(path: Path, threads: int | None) -> Runtime:
+    with needs_extra("onnx", "an ONNX network"):
+        import onnxruntime
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = thread_count(threads), 4
+    # Between calls the cores are needed for the beamformer.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    inputs = session.get_inputs()
+    names = [given.name for given in inputs]
+    ports = [
+        Port(
+            tuple(length if isinstance(length, int) else None for length in given.shape),
+            np.dtype(_DTYPES.get(given.type, given.type.removeprefix("tensor(").rstrip(")"))).name,
+        )
+        for given in inputs
+    ]
+    metadata = {
+        name.removeprefix(METADATA_PREFIX): value
+        for name, value in session.get_modelmeta().custom_metadata_map.items()
+        if name.startswith(METADATA_PREFIX)
+    }
+
+    def run(values: list[Any]) -> list[Any]:
+        return list(session.run(None, dict(zip(names, values, strict=True))))
+
+    return Runtime(run, ports, metadata)

@@ -1,0 +1,69 @@
+"""Training the postfilter, on what the offline and the live chain put out."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from farfield_fast import _core
+from farfield_fast._arrays import ComplexArray
+from farfield_fast.modes.mask_chain import Beamformer
+from farfield_fast.modes.offline import dereverberate
+from farfield_fast.modes.recordings import enhance
+from farfield_fast.modes.settings import Settings
+from farfield_fast.networks.built_in import BANDS, FEATURES, read_weights, run_network
+from farfield_fast.training.criteria import BINS, band_interpolation
+from farfield_fast.training.examples import Example, Syllabus
+from farfield_fast.training.lessons.built_in import FRAMES, MICROPHONES, BuiltInLesson
+from farfield_fast.transforms import istft, stft
+
+_LIVE_SHARE = 0.35
+_FLOOR = 0.03  # relative to the band's mean power
+_LOST_SPEECH_WEIGHT = 2
+
+
+def _example(spectra: ComplexArray, target: ComplexArray, rng: np.random.Generator) -> Example:
+    live = rng.random() < _LIVE_SHARE
+    heard = spectra if live else dereverberate(spectra, threads=1, notify=print)
+    masks = run_network(heard, read_weights(None))
+    if live:
+        audio = istft(spectra, threads=1)
+        output = enhance(
+            audio, 16000, mode="frame", postfilter=False, check_channels=False, reference=0, threads=1
+        )
+        beam = stft(output, threads=1)[:FRAMES]
+    else:
+        beam = Beamformer(Settings(threads=1), reference=0).in_two_passes(heard, masks)
+    features = np.empty((FRAMES, FEATURES, BANDS), np.float32)
+    _core.beam_features(heard, masks[2], beam, features)
+
+    beam_power, target_power = (abs(part) ** 2 @ band_interpolation(BINS) for part in (beam, target))
+    # The beam colours the talker, which is no error. Its gain shows where the talker dominates.
+    ratio = np.log((beam_power + 1e-20) / (target_power + 1e-20))
+    rest = abs(spectra[0] - target) ** 2 @ band_interpolation(BINS)
+    trust = np.sqrt(target_power) * (target_power / (target_power + rest + 1e-20)) ** 2 + 1e-20
+    target_power *= np.minimum(np.exp((ratio * trust).sum(0) / trust.sum(0)), 2)
+    floor = _FLOOR * (target_power.mean(0) + 0.01 * beam_power.mean(0)) + 1e-20
+    wanted = np.minimum(target_power, beam_power)
+    return Example(np.ascontiguousarray(features.swapaxes(1, 2)), wanted / floor, beam_power / floor, floor)
+
+
+class PostfilterLesson(BuiltInLesson):
+    """The built-in network's layers, with other features. Its first output is the gain."""
+
+    name, weights_name, uses = "postfilter", "postfilter.ffw", 6
+    syllabus = Syllabus(FRAMES, {n: chance / 0.99 for n, chance in MICROPHONES.items() if n > 1}, _example)
+
+    def loss(self, batch: list[Example], log_mel: bool) -> tuple[Tensor, dict[str, float]]:
+        wanted, heard = (self._tensor(np.stack([e[field] for e in batch], 1)) for field in (1, 2))
+        error = torch.log((self._logits(batch)[..., 0].sigmoid() ** 2 * heard + 1) / (wanted + 1))
+        # A recogniser minds lost speech more than noise that stays.
+        squares = error.square() * torch.where(error < 0, _LOST_SPEECH_WEIGHT, 1)
+        loss = (squares.mean((0, 2)) + 0.01).sqrt().mean()
+        unfiltered = (torch.log((heard + 1) / (wanted + 1)).square().mean((0, 2)) + 0.01).sqrt().mean()
+        return 5 * loss, {"log-band error": loss.item(), "unfiltered": unfiltered.item()}
+
+    def export(self, folder: Path) -> list[Path]:
+        self.keep(folder)
+        return [folder / self.weights_name]

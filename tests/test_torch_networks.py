@@ -1,0 +1,135 @@
+"""Users' own mask networks in Torch's forms."""
+
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+import farfield_fast as ff
+from equations import error_db
+from scenes import RATE, scene
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+AUDIO = scene().audio[:, :32000]
+
+
+class Spliced(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.dropout, self.layer = torch.nn.Dropout(), torch.nn.Conv1d(513, 1026, 5, padding=2)
+
+    def forward(self, x):
+        return self.layer(self.dropout(x).transpose(1, 2)).transpose(1, 2).sigmoid()
+
+
+class Recurrent(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.lstm, self.head = torch.nn.LSTM(513, 8, batch_first=True), torch.nn.Linear(8, 1026)
+
+    def forward(self, x, state: tuple[torch.Tensor, torch.Tensor] | None = None):
+        output, state = self.lstm(x, state)
+        return (5 * self.head(output)).sigmoid(), state
+
+
+class Opens:
+    """Unpickling it leaves a file."""
+
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __reduce__(self):
+        return open, (self.path, "w")
+
+
+def exported(path, **extra):
+    free = torch.export.Dim.AUTO
+    program = torch.export.export(
+        Spliced().eval(), (torch.rand(4, 9, 513),), dynamic_shapes=[{0: free, 1: free}]
+    )
+    torch.export.save(program, path, extra_files=extra)
+    return path
+
+
+def rewritten(path, ending, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, contents in members.items():
+            archive.writestr(name, change(contents) if name.endswith(ending) else contents)
+    return path
+
+
+@pytest.mark.parametrize("mode", ["offline", "frame", "segment"])
+@pytest.mark.parametrize("kind", [Spliced, Recurrent])
+def test_modules_and_files_equal_their_masks(tmp_path, mode, kind):
+    with torch.no_grad():
+        output = kind().eval()(torch.tensor(abs(ff.stft(AUDIO))))
+    pooled = np.median(output[0] if kind is Recurrent else output, axis=0)
+    expected = ff.enhance(AUDIO, RATE, masks=np.split(pooled, 2, axis=1), mode=mode)
+    module = kind()
+    torch.jit.script(module).save(tmp_path / "net.pt")
+    forms = [module, kind().double(), tmp_path / "net.pt"]
+    for form in forms + ([exported(tmp_path / "net.pt2")] if kind is Spliced else []):
+        assert error_db(ff.enhance(AUDIO, RATE, masks=form, mode=mode), expected) < -40
+    assert module.training
+
+
+def test_metadata_travels_in_torch_files(tmp_path):
+    extra = {"farfield.json": json.dumps({"input": "power"})}
+    torch.jit.trace(Spliced().eval(), torch.rand(4, 9, 513)).save(tmp_path / "net.pt", _extra_files=extra)
+    expected = ff.enhance(AUDIO, RATE, masks=ff.MaskModel(Spliced(), input="power"))
+    for path in tmp_path / "net.pt", exported(tmp_path / "net.pt2", **extra):
+        assert error_db(ff.enhance(AUDIO, RATE, masks=path), expected) < -40
+
+
+def test_a_pickle_is_loaded_only_on_request(tmp_path):
+    torch.save(Spliced(), tmp_path / "net.pt")
+    output = ff.enhance(AUDIO, RATE, masks=ff.MaskModel(tmp_path / "net.pt", trust=True))
+    assert error_db(output, ff.enhance(AUDIO, RATE, masks=Spliced())) < -60
+    for zipped in True, False:
+        torch.save(Opens(tmp_path / "ran"), tmp_path / "net.pt", _use_new_zipfile_serialization=zipped)
+        with pytest.raises(ValueError, match="--trust-masks"):
+            ff.enhance(AUDIO, RATE, masks=tmp_path / "net.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("ending", "old", "new"),
+    [
+        ("weights_config.json", '"use_pickle": false', '"use_pickle": true'),
+        ("model.json", "Symbol(", "open('RAN', 'w') and Symbol("),
+        ("model.json", "torch.ops.aten.sigmoid.default", "torch.save"),
+        ("model.json", '"forward_arg_names": ["x"]', "\"forward_arg_names\": [\"x=open('RAN', 'w')\"]"),
+    ],
+)
+def test_code_in_an_exported_file_is_refused(tmp_path, ending, old, new):
+    new = new.replace("RAN", str(tmp_path / "ran"))
+    path = rewritten(
+        exported(tmp_path / "net.pt2"), ending, lambda text: text.replace(old.encode(), new.encode())
+    )
+    with pytest.raises(ValueError, match="--trust-masks"):
+        ff.enhance(AUDIO, RATE, masks=path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_sample_inputs_of_an_exported_file_are_never_unpickled(tmp_path):
+    torch.save(Opens(tmp_path / "ran"), tmp_path / "inputs")
+    path = rewritten(exported(tmp_path / "net.pt2"), "model.pt", lambda _: (tmp_path / "inputs").read_bytes())
+    assert np.isfinite(ff.enhance(AUDIO, RATE, masks=path)).all()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_torchscript_that_writes_files_is_refused(tmp_path):
+    class Saves(torch.nn.Module):
+        def forward(self, x):
+            torch.save(x, "ran")
+            return x
+
+    torch.jit.script(Saves()).save(tmp_path / "net.pt")
+    with pytest.raises(ValueError, match="it uses save"):
+        ff.enhance(AUDIO, RATE, masks=tmp_path / "net.pt")
