@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18...4.0)
-project(farfield VERSION 0.1.0 LANGUAGES C CXX)
+project(farfield VERSION 0.2.0 LANGUAGES C CXX)
 
 option(FARFIELD_WERROR "Treat compiler warnings as errors" OFF)
 
@@ -32,6 +32,7 @@ if(SKBUILD)
   pybind11_add_module(_core NO_EXTRAS cpp/bindings/module.cpp cpp/bindings/kernels.cpp
     cpp/bindings/blocking.cpp cpp/bindings/stream.cpp)
   farfield_link_kernels(_core)
+  target_compile_definitions(_core PRIVATE FARFIELD_VERSION="${PROJECT_VERSION}")
   install(TARGETS _core DESTINATION farfield_fast)
 else()
   include(cmake/Library.cmake)

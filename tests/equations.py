@@ -149,3 +149,17 @@ def wiener_gains(channels, noise, spacing_s, rate_hz, memory):
 def segment_masks(outputs):
     speech, noise, share = outputs
     return np.array([(speech + share**2) ** 3, noise + (1 - share) ** 2])
+
+
+def cacgmm(spectra, prior, iterations, free_iterations=0):
+    channels = len(spectra)
+    z = (spectra / np.linalg.norm(spectra, axis=0)).transpose(2, 1, 0)
+    prior = np.broadcast_to(prior.reshape(*prior.shape[:2], -1), (len(prior), *spectra.shape[1:])).mT
+    posterior, forms = prior / prior.sum(0), 1
+    for left in range(iterations, 0, -1):
+        shapes = np.einsum("kft,fta,ftb->kfab", posterior / forms, z, z.conj())
+        forms = np.einsum("fta,kfab,ftb->kft", z.conj(), np.linalg.inv(shapes), z).real
+        density = posterior.mean(2, keepdims=True) / (np.linalg.det(shapes).real[..., None] * forms**channels)
+        density = density * prior if left > free_iterations else density
+        posterior = density / density.sum(0)
+    return posterior.mT

@@ -66,3 +66,23 @@ def sdr_db(output, target, rate=RATE):
     heard_as, wanted = (ff.stft(x.astype(float), ff.frame_size(rate))[:, 10:243] for x in (output, target))
     wanted *= (heard_as * wanted.conj()).sum(0) / (abs(wanted) ** 2).sum(0)
     return 10 * np.log10(np.sum(abs(wanted) ** 2) / np.sum(abs(heard_as - wanted) ** 2))
+
+
+TURNS = [("ann", 0.5, 6.4), ("bob", 4.0, 9.9), ("cy", 7.0, 9.0), ("ann", 10.0, 10.1)]
+
+
+@cache
+def meeting(channels=6):
+    """The audio of `TURNS`, and each talker's image. cy never speaks alone."""
+    voices = {"ann": voice(), "bob": voice()[::-1], "cy": np.roll(voice(), 30000)}
+    places = {"ann": (4.2, 3.6, 1.3), "bob": (1.8, 3.2, 1.2), "cy": (3.2, 1.0, 1.3)}
+    dry = {talker: np.zeros(11 * RATE) for talker in voices}
+    for talker, start_s, end_s in TURNS:
+        span = slice(round(start_s * RATE), round(end_s * RATE))
+        dry[talker][span] = np.resize(np.roll(voices[talker], -9000), span.stop - span.start)
+    box = room(ring(channels, 0.05), 0.25)
+    images = {talker: 0.1 * heard(box, dry[talker], places[talker]) for talker in dry}
+    audio = sum(images.values())
+    return (audio + 0.02 * audio.std() * np.random.default_rng(0).standard_normal(audio.shape)).astype(
+        "f"
+    ), images

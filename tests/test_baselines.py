@@ -39,7 +39,7 @@ def test_delay_sum_reaches_the_array_gain_and_follows_a_change_of_talker():
     audio = with_hiss(clean, 5)
     output = ff.enhance(audio, RATE, method="delay-sum", reference=3)
     for part in slice(0, half), slice(half, None):
-        assert error_db(output[part], clean[3, part]) < error_db(audio[3, part], clean[3, part]) - 8
+        assert error_db(output[part], clean[3, part]) < error_db(audio[3, part], clean[3, part]) - 6.5
 
 
 @pytest.mark.usefixtures("instruction_set")

@@ -10,11 +10,10 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from click.testing import CliRunner
 
 import farfield_fast as ff
+from command import farfield
 from equations import error_db
-from farfield_fast.cli import main
 from farfield_fast.io import writing
 from scenes import EXAMPLES, RATE, scene
 
@@ -26,12 +25,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     soundfile.write("in.wav", AUDIO.T, RATE, "FLOAT")
     return tmp_path
-
-
-def farfield(*arguments, status=0):
-    result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.stderr
 
 
 def error_of(path, **options):
@@ -202,7 +195,9 @@ def test_integer_output_saturates_and_huge_output_is_rf64(folder, monkeypatch):
 
 
 def test_long_work_shows_progress_on_a_terminal():
-    code = "from farfield_fast.cli.messages import *; p = Progress(2); time.sleep(1.1); p.advance(1)"
+    code = (
+        "from farfield_fast.cli.messages import *; p = Progress({0: 2}); time.sleep(1.1); p.advance(0, 0.5)"
+    )
     screen, terminal = pty.openpty()
     environment = os.environ | {"TQDM_NCOLS": "60", "TQDM_NROWS": "20"}
     subprocess.run([sys.executable, "-c", code], stderr=terminal, env=environment, check=True)

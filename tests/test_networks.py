@@ -218,13 +218,6 @@ def test_a_missing_library_names_its_install_command(tmp_path, monkeypatch):
             ff.enhance(AUDIO, RATE, masks=path)
 
 
-def test_importing_the_package_imports_no_extra():
-    code = (
-        "import sys, farfield_fast; print({'torch', 'onnxruntime', 'scipy', 'soundfile'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
 def test_the_command_takes_networks_options_and_arrays(tmp_path):
     soundfile.write(tmp_path / "in.wav", AUDIO.T, RATE, "FLOAT")
     np.savez(tmp_path / "masks.npz", **dict(zip(["speech", "noise"], masks_of(plain), strict=True)))

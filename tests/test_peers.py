@@ -6,7 +6,8 @@ import pytest
 import farfield_fast as ff
 from equations import error_db
 from farfield_fast.compat.pyroomacoustics import trinicon as drop_in
-from scenes import render, ring, room, scene
+from nemo_gss import nemo_gss_class
+from scenes import TURNS, meeting, render, ring, room, scene
 
 SPECTRA = ff.stft(scene().audio.astype(np.float64))[..., 8::8]
 
@@ -48,3 +49,17 @@ def test_the_drop_in_matches_pyroomacoustics(channels, samples, options):
     for actual, expected in zip(ours, theirs, strict=True):
         assert actual.dtype == np.float64
         assert error_db(actual, expected) < -80
+
+
+def test_the_mixture_model_matches_nemos_guided_masks():
+    torch, peer = pytest.importorskip("torch"), nemo_gss_class()
+    if peer is None:
+        pytest.skip("NeMo is not installed")
+    spectra = ff.stft(meeting()[0].astype(np.float64))[..., 16::16]
+    times_s = np.arange(spectra.shape[1]) * 0.016
+    activity = (
+        np.array([*((times_s > start) & (times_s < end + 0.3) for _, start, end in TURNS[:3]), times_s >= 0])
+        * 1.0
+    )
+    expected = peer(5, eps=1e-14)(torch.tensor(spectra).mT[None], torch.tensor(activity)[None])[0].mT.numpy()
+    assert error_db(ff.cacgmm(spectra, activity, 5), expected) < -60

@@ -39,6 +39,8 @@ void bind_spatial(py::module_& module) {
   using Beamformers = BeamformerKernels<T>;
   def_kernel(module, "solve", &Beamformers::solve);
   def_kernel(module, "souden_mix", &Beamformers::souden_mix);
+  def_kernel(module, "power_steps", &Beamformers::power_steps);
+  def_kernel(module, "steered_mix", &Beamformers::steered_mix);
   def_kernel(module, "top_eigenvector", &Beamformers::top_eigenvector);
   def_kernel(module, "souden", &Beamformers::souden);
   def_kernel(module, "souden_powers", &Beamformers::souden_powers);
@@ -75,6 +77,7 @@ void bind_health(py::module_& module) {
 
 void bind_kernels(py::module_& module) {
   module.attr("MAX_CHANNELS") = kMaxChannels;
+  module.attr("MAX_CLASSES") = kMaxClasses;
   module.attr("MIN_RATE_HZ") = kMinRateHz;
   module.attr("MAX_RATE_HZ") = kMaxRateHz;
   module.def("frame_size", frame_size);

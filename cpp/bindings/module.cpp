@@ -2,6 +2,7 @@
 
 PYBIND11_MODULE(_core, module) {
   using namespace farfield;
+  module.attr("VERSION") = FARFIELD_VERSION;
   module.def("instruction_sets", instruction_sets);
   module.def("instruction_set", instruction_set);
   module.def("use_instruction_set", use_instruction_set);

@@ -8,6 +8,12 @@
 
 namespace farfield {
 
+// Gives every lane the sum of all lanes.
+template <class T>
+void pool_lanes(std::vector<ComplexLane<T>>& values) {
+  for (ComplexLane<T>& value : values) value = {sum(value.re), sum(value.im)};
+}
+
 // The lower triangle, packed by rows, of a Hermitian or a lower-triangular matrix.
 template <class T>
 class Triangle {
@@ -28,6 +34,7 @@ class Triangle {
     const C* from = other.entries_.data();
     for (C& entry : entries_) entry = *from++ * gain;
   }
+  void pool_lanes() { farfield::pool_lanes(entries_); }
   void scale(Lane<T> gain) { assign(*this, gain); }
   void add_to_diagonal(Lane<T> amount) {
     for (Index i = 0; i < size_; ++i) (*this)[i][i].re += amount;

@@ -27,8 +27,8 @@ struct FilterKernels {
                       ComplexOut<T, 4> covariances, int threads);
   void (*apply_weights)(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<T, 2> output,
                         int threads);
-  // Sums of y conj(y[reference]) over stretches of frames, as (channels, stretches, bins).
-  void (*cross_spectra)(ComplexIn<T, 3> spectra, Index reference, Index stretch_frames,
+  // Sums of y conj(probe) over stretches of frames, as (channels, stretches, bins).
+  void (*cross_spectra)(ComplexIn<T, 3> spectra, ComplexIn<T, 2> probe, Index stretch_frames,
                         ComplexOut<T, 3> sums);
   void (*wpe)(ComplexIn<T, 3> spectra, const WpeConfig& config, ComplexOut<T, 3> output,
               int threads);
@@ -44,9 +44,16 @@ struct BeamformerKernels {
   // is. Returns the matrices' `Cholesky::health`, or -1 if one is not Hermitian.
   T (*solve)(ComplexIn<T, 3> matrices, ComplexIn<T, 3> right_sides, T loading, T floor,
              ComplexOut<T, 3> solutions, int threads);
-  // N^-1 S r / (trace(N^-1 S) + slack) for any vectors r. The rest is as for `solve`.
-  T (*souden_mix)(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, ComplexIn<T, 2> references,
-                  T loading, T floor, T slack, ComplexOut<T, 2> weights, int threads);
+  // For the drop-ins, three that overwrite any reference vectors r. The rest is as for `solve`.
+  // N^-1 S r / (trace(N^-1 S) + slack)
+  T (*souden_mix)(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, T floor, T slack,
+                  ComplexOut<T, 2> vectors, int threads);
+  // N (N^-1 S)^steps r
+  T (*power_steps)(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, T floor, Index steps,
+                   ComplexOut<T, 2> vectors, int threads);
+  // N^-1 v / (v^H N^-1 v + slack min(v^H v, 1)), times v^H r if `referred`
+  T (*steered_mix)(ComplexIn<T, 2> steering, ComplexIn<T, 3> noise, T loading, T floor, T slack,
+                   bool referred, ComplexOut<T, 2> vectors, int threads);
   void (*top_eigenvector)(ComplexIn<T, 3> matrices, ComplexOut<T, 2> vectors, int threads);
   void (*souden)(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, Index reference, T loading,
                  bool ban, ComplexOut<T, 2> weights, int threads);

@@ -48,6 +48,12 @@ class BeamSolver {
     noise_.solve(vector);
   }
 
+  // vector = N^-1 vector
+  void divide_by_noise(C* vector) const {
+    for (Index c = 0; c < channels_; ++c) vector[c] *= noise_.gain();
+    noise_.solve(vector);
+  }
+
   Lane<T> noise_health() const { return noise_.health(); }
 
   // w = N^-1 v / (v^H N^-1 v), in place.

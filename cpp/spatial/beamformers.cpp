@@ -93,28 +93,71 @@ T solve(ComplexIn<T, 3> matrices, ComplexIn<T, 3> right_sides, T loading, T floo
   return health.value();
 }
 
-template <class T>
-T souden_mix(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, ComplexIn<T, 2> references, T loading,
-             T floor, T slack, ComplexOut<T, 2> weights, int threads) {
+// As for_each_block, with a floor and the health, for a step that overwrites block.vector.
+template <class T, class Step>
+T change_vectors(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, T floor,
+                 ComplexOut<T, 2> vectors, int threads, Step step) {
   const Index channels = noise.shape[1];
-  Least<T> health(noise.shape[0]);
+  Least<T> least(noise.shape[0]);
   const auto work = [&](Index begin, Index end) {
     Block<T> block(channels, 0);
     for (block.index = begin; block.index < end; ++block.index) {
       block.packer.load(noise, block.index, block.noise);
       block.noise.add_to_diagonal(block.noise.trace() * (loading / channels) + floor);
       block.solver.set_noise(block.noise);
-      const Lane<T> noise_health = min(block.solver.noise_health(), block.packer.symmetry());
-      block.packer.load(speech, block.index, block.speech);
-      block.solver.set_speech(block.speech);
-      health.add(min(noise_health, block.packer.symmetry()), block.index);
-      block.load(references);
-      block.solver.souden_mix(slack, block.vector);
-      block.store(weights);
+      Lane<T> health = min(block.solver.noise_health(), block.packer.symmetry());
+      if (speech.data) {
+        block.packer.load(speech, block.index, block.speech);
+        block.solver.set_speech(block.speech);
+        health = min(health, block.packer.symmetry());
+      }
+      least.add(health, block.index);
+      block.load(vectors);
+      step(block);
+      block.store(vectors);
     }
   };
   parallel_ranges(block_count<T>(noise.shape[0]), cubic_cost(channels), threads, work);
-  return health.value();
+  return least.value();
+}
+
+template <class T>
+T souden_mix(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, T floor, T slack,
+             ComplexOut<T, 2> vectors, int threads) {
+  return change_vectors(speech, noise, loading, floor, vectors, threads,
+                        [&](Block<T>& block) { block.solver.souden_mix(slack, block.vector); });
+}
+
+template <class T>
+T power_steps(ComplexIn<T, 3> speech, ComplexIn<T, 3> noise, T loading, T floor, Index steps,
+              ComplexOut<T, 2> vectors, int threads) {
+  return change_vectors(speech, noise, loading, floor, vectors, threads, [&](Block<T>& block) {
+    ComplexLane<T> image[kMaxChannels];
+    for (Index step = 0; step < steps; ++step) {
+      if (step > 0) block.solver.divide_by_noise(block.vector);
+      multiply(block.speech, block.vector, image);
+      std::copy_n(image, noise.shape[1], block.vector);
+    }
+  });
+}
+
+template <class T>
+T steered_mix(ComplexIn<T, 2> steering, ComplexIn<T, 3> noise, T loading, T floor, T slack,
+              bool referred, ComplexOut<T, 2> vectors, int threads) {
+  const Index channels = noise.shape[1];
+  return change_vectors<T>({}, noise, loading, floor, vectors, threads, [&](Block<T>& block) {
+    ComplexLane<T> v[kMaxChannels];
+    load_block(steering.swapped(), block.index, v);
+    const ComplexLane<T> turn =
+        referred ? inner(block.vector, v, channels) : ComplexLane<T>{T(1), T(0)};
+    std::copy_n(v, channels, block.vector);
+    block.solver.divide_by_noise(block.vector);
+    // A fixed slack would outweigh the small vectors that power steps give for quiet input.
+    const Lane<T> divisor =
+        inner(block.vector, v, channels).re + min(inner(v, v, channels).re, T(1)) * slack;
+    const Lane<T> gain = T(1) / max(divisor, kTiny<T>);
+    for (Index c = 0; c < channels; ++c) block.vector[c] = block.vector[c] * gain * turn;
+  });
 }
 
 template <class T>
@@ -218,8 +261,9 @@ void normalise_group_delay(ComplexIn<T, 2> weights, ComplexOut<T, 2> normalised)
 
 template <class T>
 BeamformerKernels<T> beamformer_kernels() {
-  return {solve<T>,        souden_mix<T>, top_eigenvector<T>, souden<T>, souden_powers<T>,
-          steered_mvdr<T>, gev<T>,        rank_one<T>,        ban<T>,    normalise_group_delay<T>};
+  return {solve<T>,  souden_mix<T>,           power_steps<T>,  steered_mix<T>, top_eigenvector<T>,
+          souden<T>, souden_powers<T>,        steered_mvdr<T>, gev<T>,         rank_one<T>,
+          ban<T>,    normalise_group_delay<T>};
 }
 
 template BeamformerKernels<float> beamformer_kernels();

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <memory>
 
+#include "numerics/denormals.hpp"
 #include "numerics/parallel.hpp"
 #include "spatial/api.hpp"
 #include "spatial/mixture.hpp"
@@ -116,7 +117,7 @@ void apply_weights(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<
 }
 
 template <class T>
-void cross_spectra(ComplexIn<T, 3> spectra, Index reference, Index stretch_frames,
+void cross_spectra(ComplexIn<T, 3> spectra, ComplexIn<T, 2> probe, Index stretch_frames,
                    ComplexOut<T, 3> sums) {
   std::vector<ComplexLane<T>> totals(block_count<T>(spectra.shape[2]));
   const Index blocks = totals.size();
@@ -126,17 +127,41 @@ void cross_spectra(ComplexIn<T, 3> spectra, Index reference, Index stretch_frame
       std::fill(totals.begin(), totals.end(), ComplexLane<T>::zero());
       for (Index t = stretch * stretch_frames; t < end; ++t)
         for (Index block = 0; block < blocks; ++block)
-          totals[block].add_conj(load_block(spectra[c][t], block),
-                                 load_block(spectra[reference][t], block));
+          totals[block].add_conj(load_block(spectra[c][t], block), load_block(probe[t], block));
       for (Index block = 0; block < blocks; ++block)
         store_block(totals[block], block, sums[c][stretch]);
     }
   }
 }
 
+// nara_wpe's users often call it for one (channels, frames) bin at a time, which would fill one
+// lane.
+template <class T>
+void wpe_of_one_bin(ComplexIn<T, 2> bin, WpeConfig config, ComplexOut<T, 2> output) {
+  const FlushDenormals flush;
+  const Index channels = bin.shape[0], frames = bin.shape[1], stretch = ceil_div(frames, kLanes<T>);
+  const Index reach = config.skipped_frames = config.delay + config.taps - 1;
+  // Zeros at the front add nothing to the sums.
+  const Index length = reach + kLanes<T> * stretch, lead = length - frames;
+  std::vector<std::complex<T>> padded(channels * length),
+      cleaned(channels * (reach + stretch) * kLanes<T>);
+  for (Index c = 0; c < channels; ++c)
+    for (Index t = 0; t < frames; ++t) padded[c * length + lead + t] = bin[c][t];
+  const auto stretches = view_of(cleaned.data(), channels, reach + stretch, kLanes<T>);
+  Wpe<T>(config, channels, reach + stretch, true)
+      .run({padded.data(), stretches.shape, {length, 1, stretch}}, 0, stretches);
+  for (Index c = 0; c < channels; ++c)
+    for (Index t = 0, place = lead - reach; t < frames; ++t, ++place)
+      output[c][t] = stretches[c][reach + place % stretch][place / stretch];
+}
+
 template <class T>
 void wpe(ComplexIn<T, 3> spectra, const WpeConfig& config, ComplexOut<T, 3> output, int threads) {
   const Index frames = spectra.shape[1], unknowns = spectra.shape[0] * config.taps;
+  if (spectra.shape[2] == 1 && config.floor_follows_peak && !config.context_frames &&
+      !config.skipped_frames)
+    return wpe_of_one_bin(spectra.swapped(0, 2)[0].swapped(), config,
+                          output.swapped(0, 2)[0].swapped());
   const auto work = [&](Index begin, Index end) {
     Wpe<T> solver(config, spectra.shape[0], frames);
     for (Index block = begin; block < end; ++block) solver.run(spectra, block, output);

@@ -104,8 +104,6 @@ void add_weighted_products(const ComplexLane<T>* a, Signals<T> b, Index columns,
   }
 }
 
-inline constexpr Index kMaxClasses = 32;
-
 // *covariances[k] += sum over t of masks[k * mask_stride + t] y[t] y[t]^H
 template <class T>
 void add_covariances(Signals<T> y, const Lane<T>* masks, Index mask_stride, Index classes,

@@ -14,8 +14,10 @@ class Wpe {
   static constexpr int kTileFrames = 6;
 
  public:
-  Wpe(const WpeConfig& config, Index channels, Index frames)
+  // With `one_bin`, the lanes hold stretches of the same bin, and share one filter.
+  Wpe(const WpeConfig& config, Index channels, Index frames, bool one_bin = false)
       : config_(config),
+        one_bin_(one_bin),
         shape_{channels, config.taps, config.delay},
         frames_(frames),
         // An odd stride keeps the channels out of each other's cache sets.
@@ -44,6 +46,7 @@ class Wpe {
         for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
       sums_.clear();
       sums_.add(whitened(), weights(), frames_);
+      if (one_bin_) sums_.past.pool_lanes(), pool_lanes(sums_.cross);
       sums_.solve(cholesky_, config_.loading, filters_.data());
       colour_filters();
       for (Index t = 0; t < frames_; t += kTileFrames)
@@ -84,8 +87,11 @@ class Wpe {
   // Weights are relative to the mean power, so their range does not depend on the level.
   void invert_power() {
     Lane<T>*power = weights(), mean = T(0), peak = T(0);
-    for (Index t = 0; t < frames_; ++t) mean += power[t], peak = max(peak, power[t]);
+    // A stretch's first frames only repeat the stretch before, and lack their own past.
+    for (Index t = one_bin_ ? shape_.reach() : 0; t < frames_; ++t)
+      mean += power[t], peak = max(peak, power[t]);
     mean = mean * (T(1) / frames_);
+    if (one_bin_) mean = sum(mean) / kLanes<T>, peak = largest(peak);
     const Lane<T> floor =
         max((config_.floor_follows_peak ? peak : mean) * T(config_.power_floor), kTiny<T>);
     // Digital silence is a gap in the recording, not a room that fell quiet at once.
@@ -101,6 +107,7 @@ class Wpe {
   void whiten() {
     spatial_.clear();
     add_covariances<T>({output(0), stride_}, weights(), 0, 1, frames_, &spatial_);
+    if (one_bin_) spatial_.pool_lanes();
     whitener_.factor(spatial_, std::sqrt(kEpsilon<T>) / 32);
     std::copy(output_.begin(), output_.end(), whitened_.begin());
     for (Index t = 0; t < frames_; t += kTileFrames)
@@ -121,6 +128,7 @@ class Wpe {
   }
 
   WpeConfig config_;
+  bool one_bin_;
   PredictionShape shape_;
   Index frames_, stride_;
   std::vector<C> whitened_, output_;

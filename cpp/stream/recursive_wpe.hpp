@@ -61,10 +61,9 @@ class LeastSquaresWpe final : public RecursiveWpe {
   void learn(Block& block, const C* error, L step) {
     // Forgetting makes the inverse grow wherever the input brings no news: in silence, and along
     // a dead or doubled channel. Unbounded, it would overflow.
-    constexpr double kLargest = 1e10;
-    const L growth = where_less(0., step, L(1 / std::sqrt(memory_)), 1.);
+    const L bound = where_less(0., step, L(1e10), 1e3), growth = 1 / std::sqrt(memory_);
     for (Index n = 0; n < unknowns_; ++n)
-      growth_[n] = where_less(block.inverse[n][n].re, kLargest, growth, 1.);
+      growth_[n] = where_less(block.inverse[n][n].re, bound, growth, 1.);
     for (Index i = 0; i < unknowns_; ++i) {
       C* row = block.inverse[i];
       const C gain = gain_[i] * step;

@@ -19,6 +19,7 @@ from farfield_fast.blocking.trinicon import trinicon
 from farfield_fast.filterbank import Filterbank
 from farfield_fast.health import check_channels
 from farfield_fast.masks import estimate_masks
+from farfield_fast.meetings.separation import separate
 from farfield_fast.modes.recordings import enhance
 from farfield_fast.modes.settings import Segments
 from farfield_fast.modes.stream import Stream
@@ -55,6 +56,7 @@ __all__ = [
     "mvdr_weights",
     "normalize_group_delay",
     "rank_one_covariance",
+    "separate",
     "solve_hermitian",
     "spatial_covariance",
     "steered_mvdr_weights",

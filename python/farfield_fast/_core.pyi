@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
 
+VERSION: str
 MAX_CHANNELS: int
+MAX_CLASSES: int
 MIN_RATE_HZ: int
 MAX_RATE_HZ: int
 REPLACED_SAMPLES: int
@@ -35,7 +37,7 @@ def batched_covariances(
 ) -> None: ...
 def apply_weights(weights: _Array, spectra: _Array, out: _Array, threads: int, /) -> None: ...
 def batched_apply_weights(weights: _Array, spectra: _Array, out: _Array, threads: int, /) -> None: ...
-def cross_spectra(spectra: _Array, reference: int, stretch_frames: int, out: _Array, /) -> None: ...
+def cross_spectra(spectra: _Array, probe: _Array, stretch_frames: int, out: _Array, /) -> None: ...
 def wpe(spectra: _Array, config: WpeConfig, out: _Array, threads: int, /) -> None: ...
 def mixture(
     spectra: _Array, prior: _Array, iterations: int, guided_iterations: int, out: _Array, threads: int, /
@@ -46,11 +48,24 @@ def solve(
 def souden_mix(
     speech: _Array,
     noise: _Array,
-    references: _Array,
     loading: float,
     floor: float,
     slack: float,
-    out: _Array,
+    vectors: _Array,
+    threads: int,
+    /,
+) -> float: ...
+def power_steps(
+    speech: _Array, noise: _Array, loading: float, floor: float, steps: int, vectors: _Array, threads: int, /
+) -> float: ...
+def steered_mix(
+    steering: _Array,
+    noise: _Array,
+    loading: float,
+    floor: float,
+    slack: float,
+    referred: bool,
+    vectors: _Array,
     threads: int,
     /,
 ) -> float: ...

@@ -12,8 +12,9 @@ def covariance(spectra: Tensor, mask: Tensor) -> Tensor:
     # Real products of the stacked real and imaginary parts are far faster than complex ones.
     parts = torch.cat([spectra.real, spectra.imag], -2)
     weighted = mask[..., None, :] * parts
-    upper, lower = (weighted @ parts.to(weighted.dtype).mT).chunk(2, -2)
-    (real_real, real_imag), (imag_real, imag_imag) = upper.chunk(2, -1), lower.chunk(2, -1)
+    upper, lower = (weighted @ parts.mT).chunk(2, -2)
+    real_real, real_imag = upper.chunk(2, -1)
+    imag_real, imag_imag = lower.chunk(2, -1)
     return torch.complex(real_real + imag_imag, imag_real - real_imag)
 
 
@@ -42,8 +43,25 @@ def souden(speech: Tensor, noise: Tensor, reference: Tensor, eps: float) -> Tens
     return (ratio * reference[..., None, :]).sum(-1) / (trace(ratio)[..., None] + eps)
 
 
+def power_steps(speech: Tensor, noise: Tensor, reference: Tensor, steps: int) -> Tensor:
+    """Return N (N^-1 S)^steps r."""
+    ratio, column = solve(noise, speech), reference.unsqueeze(-1)
+    for _ in range(steps - 1):
+        column = ratio @ column
+    return (speech @ column).squeeze(-1)
+
+
+def steered(steering: Tensor, noise: Tensor, reference: Tensor | None, eps: float) -> Tensor:
+    """Return N^-1 v / (v^H N^-1 v + eps min(v^H v, 1)), times v^H r if there is a reference."""
+    direction = solve(noise, steering.unsqueeze(-1)).squeeze(-1)
+    slack = (steering.conj() * steering).real.sum(-1, keepdim=True).clamp(1e-25, 1.0) * eps
+    weights = direction / ((steering.conj() * direction).real.sum(-1, keepdim=True) + slack)
+    return weights if reference is None else weights * (steering.conj() * reference).sum(-1, keepdim=True)
+
+
 def apply_weights(weights: Tensor, spectra: Tensor) -> Tensor:
     """Return w^H y, as (..., frames)."""
     real, imaginary = weights.real, weights.imag
     rows = torch.stack([torch.cat([real, imaginary], -1), torch.cat([-imaginary, real], -1)], -2)
-    return torch.complex(*(rows @ torch.cat([spectra.real, spectra.imag], -2)).unbind(-2))
+    output = rows @ torch.cat([spectra.real, spectra.imag], -2)
+    return torch.complex(output.select(-2, 0), output.select(-2, 1))

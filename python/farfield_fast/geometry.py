@@ -17,7 +17,7 @@ _MAX_FILE_CHARACTERS = 1 << 16
 
 def _ring(count: int, radius_m: float, first_deg: float = 0, turn: int = 1) -> Points:
     angle = np.radians(first_deg + turn * 360 * np.arange(count) / count)
-    return radius_m * np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=1)
+    return np.asarray(radius_m * np.stack([np.cos(angle), np.sin(angle), 0 * angle], axis=1))
 
 
 PRESETS = {

@@ -44,6 +44,14 @@ def finite(audio: RealArray, notify: Notify) -> RealArray:
     return np.where(sound, audio, 0)
 
 
+def at_level(audio: RealArray, gain: float) -> RealArray:
+    """Undo the change of level of `condition`."""
+    if gain == 1:
+        return audio
+    limit = np.finfo(audio.dtype).max
+    return np.asarray(np.clip(audio.astype(np.float64) * gain, -limit, limit), audio.dtype)
+
+
 def condition(audio: RealArray, notify: Notify | None = None) -> tuple[RealArray, float]:
     """Return finite audio without an offset and at a safe level, and the gain that restores the level."""
     if not audio.size:

@@ -18,7 +18,7 @@ from farfield_fast._arrays import (
     thread_count,
 )
 
-MAX_MASKS, MAX_TAPS, MAX_WPE_UNKNOWNS = 32, 64, 1024
+MAX_MASKS, MAX_TAPS, MAX_WPE_UNKNOWNS = _core.MAX_CLASSES, 64, 1024
 
 
 def spatial_covariance(
@@ -71,6 +71,7 @@ def wpe(
     *,
     power_floor: float = 1e-4,
     loading: float = 1e-6,
+    out: ComplexArray | None = None,
     threads: int | None = None,
 ) -> ComplexArray:
     """Remove late reverberation by weighted prediction error (Nakatani et al. 2010).
@@ -81,13 +82,15 @@ def wpe(
 
     power_floor: the least power, relative to the bin's mean.
     loading: relative diagonal loading of the normal equations, after the channels are whitened.
+    out: where to write the result, which may be the spectra themselves.
     """
     (values,) = as_complex(spectra)
     check_spectra(values)
     config = wpe_config(len(values), taps, delay, iterations)
     config.power_floor = check_number("power_floor", power_floor, 1e-12, 1)
     config.loading = check_number("loading", loading, 0, 1e3)
-    result = np.empty(values.shape, values.dtype)
+    result = np.empty(values.shape, values.dtype) if out is None else out
+    check_shape("out", result, "channels, frames, bins", values.shape)
     _core.wpe(values, config, result, thread_count(threads))
     check_finite(result[:, -1], "the spectra")
     return result

@@ -1,7 +1,6 @@
 """The delays between channels, by GCC-PHAT."""
 
 import itertools
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +10,28 @@ from farfield_fast._arrays import ComplexArray, RealArray
 # Lags are in units of 1/1024 of a frame at every rate, which is one sample at 16 kHz.
 LAGS_PER_FRAME, LONGEST_LAG = 1024, 128
 BINS = LAGS_PER_FRAME // 2 + 1
-_COST_PER_LAG, _COST_OF_JUMP = 0.25, 3.0
+_COST_PER_LAG, _COST_OF_JUMP = 0.5, 4.0
 
 
-@cache
-def _taper(bins: int) -> NDArray[np.float32]:
-    """Broadens the peaks, so that a parabola finds their tops. Its correlation peaks at one."""
-    taper = np.cos(np.linspace(0, np.pi / 2, bins)) * (np.arange(bins) >= 8)
-    return np.asarray(taper * LAGS_PER_FRAME / 2 / taper.sum(), np.float32)
+def onset_probe(spectrum: ComplexArray) -> ComplexArray:
+    """Return y / |y|^2 of (frames, bins), weighed towards sudden and loud sound.
+
+    That has come straight from its source. Reverberation is alike at close microphones, and would
+    draw each delay to zero.
+    """
+    power = spectrum.real**2 + spectrum.imag**2
+    usual = power.mean(axis=0) * 0.5 + 1e-30
+    earlier = np.vstack([power[:1], power[:-1]]) * 3 + usual
+    reciprocal = 1 / (power + 1e-30)
+    return np.asarray(spectrum * (np.maximum(1 - earlier * reciprocal, 0) * reciprocal))
 
 
 def correlations(cross_spectra: ComplexArray) -> RealArray:
-    """Map (..., bins) to GCC-PHAT at the lags from -LONGEST_LAG to LONGEST_LAG."""
-    low = cross_spectra[..., :BINS]
-    circular = np.fft.irfft(low * (_taper(low.shape[-1]) / (abs(low) + 1e-30)), LAGS_PER_FRAME)
+    """Map (..., bins) to the lags from -LONGEST_LAG to LONGEST_LAG."""
+    taper = np.interp(np.arange(cross_spectra.shape[-1]), [8, 100, 400, BINS], [0, 1, 1, 0]).astype(
+        np.float32
+    )
+    circular = np.fft.irfft(cross_spectra * taper, LAGS_PER_FRAME)
     return np.concatenate([circular[..., -LONGEST_LAG:], circular[..., : LONGEST_LAG + 1]], axis=-1)
 
 

@@ -8,7 +8,10 @@ import click
 from farfield_fast.cli.enhance import enhance
 from farfield_fast.cli.export import export
 from farfield_fast.cli.fit_blocker import fit_blocker
+from farfield_fast.cli.inspect import inspect
 from farfield_fast.cli.messages import describe_error
+from farfield_fast.cli.mix import mix
+from farfield_fast.cli.separate import separate
 from farfield_fast.cli.stream import stream
 from farfield_fast.cli.train import train
 from farfield_fast.extras import MissingExtraError
@@ -28,7 +31,7 @@ class _Commands(click.Group):
             raise click.ClickException(describe_error(error)) from error
 
 
-@click.group(cls=_Commands, commands=[enhance, stream, fit_blocker, train, export])
+@click.group(cls=_Commands, commands=[enhance, stream, separate, inspect, mix, fit_blocker, train, export])
 @click.version_option(package_name="farfield-fast")
 def main() -> None:
     """Turn what a microphone array hears into one channel for a speech recogniser."""

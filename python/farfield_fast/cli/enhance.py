@@ -1,58 +1,50 @@
 """``farfield enhance``"""
 
 import os
-import sys
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
 
-from farfield_fast.cli.messages import Progress, describe_error
-from farfield_fast.cli.options import chain_options, library_options
-from farfield_fast.corpus.jobs import plan_jobs
-from farfield_fast.corpus.runner import run_jobs
-from farfield_fast.modes.settings import METHODS, MODES, Reference, Settings
-
-
-def _reference(_context: click.Context, _option: click.Parameter, text: str | None) -> Reference:
-    if text is None:
-        return None
-    if text != "best" and not text.isdecimal():
-        raise click.BadParameter(f"needs a channel number or 'best', got {text!r}")
-    return "best" if text == "best" else int(text)
+from farfield_fast.cli.batch import BATCH_OPTIONS, SEGMENTS_OPTION, Batch
+from farfield_fast.cli.options import REFERENCE_OPTION, chain_options, checked_settings, with_options
+from farfield_fast.corpus.catalogue import is_list, read_catalogue
+from farfield_fast.corpus.enhancing import Enhancing
+from farfield_fast.corpus.jobs import Cut, cuts_by_recording, jobs_for
+from farfield_fast.io.writing import output_format
+from farfield_fast.manifests.entries import Entry, Segment
+from farfield_fast.modes.settings import METHODS, MODES
 
 
 @click.command()
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("-o", "--output", required=True, type=click.Path(), help="A .wav or .flac file, or a folder.")
 @chain_options(METHODS, MODES)
-@click.option("--reference", callback=_reference, help="The channel whose view is kept, from 0, or 'best'.")
-@click.option("--threads", type=click.IntRange(1), help="The default is one for each core.")
-def enhance(inputs: tuple[Path, ...], output: str, **options: Any) -> None:
-    """Enhance a file, the per-channel files of one recording, or folders of recordings.
+@with_options([REFERENCE_OPTION, SEGMENTS_OPTION, *BATCH_OPTIONS])
+def enhance(inputs: tuple[Path, ...], output: str, segment_list: Path | None, **options: Any) -> None:
+    """Enhance a file, the per-channel files of one recording, folders, a wav.scp or Lhotse manifests.
 
     With a file as the output, all INPUTS are channels of one recording. With a folder, each
-    recording becomes NAME.wav in it.
+    recording or segment becomes NAME.wav in it, and running the command again resumes.
     """
-    settings, destination = Settings(**library_options(options)), Path(output)
-    settings.mask_source()  # once here, not as a failure of every recording
-    to_folder = output.endswith(os.sep) or destination.is_dir() or not destination.suffix
-    jobs = plan_jobs(list(inputs), destination, to_folder)
-    failures = 0
-    with (
-        closing(Progress(len(jobs))) as progress,
-        closing(run_jobs(jobs, settings, progress.advance)) as outcomes,
-    ):
-        for outcome in outcomes:
-            if outcome.error is None:
-                for message in outcome.notes:
-                    progress.note(f"{outcome.job.name}: {message}")
-                continue
-            failures += 1
-            cause = describe_error(outcome.error)
-            named = any(str(path) in cause for path in (*outcome.job.inputs, outcome.job.output))
-            progress.note(f"Error: {cause}" if named else f"Error: {outcome.job.name}: {cause}")
-        if failures and len(jobs) > 1:
-            progress.note(f"{failures} of {len(jobs)} recordings failed")
-    sys.exit(1 if failures else 0)
+    batch = Batch.take_from(options)
+    work, paths = Enhancing(checked_settings(options)), [batch.reachable(path) for path in inputs]
+    destination = batch.reachable(Path(output))
+    if output.endswith(os.sep) or destination.is_dir() or not destination.suffix:
+        catalogue = read_catalogue(paths, destination, segment_list)
+        jobs = [
+            job for entry, cuts in cuts_by_recording(catalogue, destination) for job in jobs_for(entry, cuts)
+        ]
+        batch.run(jobs, work, catalogue.kind, destination, catalogue.lists)
+        return
+    output_format(destination)
+    if many := segment_list or next((path for path in paths if path.is_dir() or is_list(path)), None):
+        raise ValueError(f"{many} is a folder or a list, so the output must be a folder; got {output}")
+    name, batch.recipe = destination.stem, None
+    batch.run(
+        jobs_for(Entry(name, tuple(paths)), [Cut(Segment(name, name), destination)]),
+        work,
+        "files",
+        destination.parent,
+        [],
+    )

@@ -8,7 +8,7 @@ from farfield_fast.blocking.blocker import fit_blocking_matrix
 from farfield_fast.blocking.pair import Pair
 from farfield_fast.cli.messages import note
 from farfield_fast.cli.options import DIRECTION_OPTIONS, with_options
-from farfield_fast.corpus.jobs import Job, check_outputs
+from farfield_fast.corpus.jobs import check_outputs
 from farfield_fast.health import finite
 from farfield_fast.io.discovery import find_audio_files
 from farfield_fast.io.reading import Recording
@@ -31,7 +31,7 @@ def fit_blocker(
         raise ValueError(f"the output must end in .json, got {output}")
     known = Pair(pair, tdoa, angle, spacing)
     paths = [path for given in inputs for path in (find_audio_files(given) if given.is_dir() else [given])]
-    check_outputs([Job(tuple(paths), output)])
+    check_outputs(paths, [("the blocker", output)])
     recordings, rates_hz = [], set()
     for path in paths:
         with Recording([path], note) as recording:

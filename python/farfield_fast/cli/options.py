@@ -9,7 +9,7 @@ import click
 from farfield_fast.blocking.blocker import NOISE_ESTIMATES, BlockingMatrix, Wiener
 from farfield_fast.blocking.pair import Pair
 from farfield_fast.geometry import PRESETS
-from farfield_fast.modes.settings import Segments
+from farfield_fast.modes.settings import Reference, Segments, Settings
 from farfield_fast.networks.contract import Contract
 from farfield_fast.networks.loading import MaskModel
 
@@ -37,6 +37,20 @@ DIRECTION_OPTIONS: list[Decorator] = [
 ]
 
 
+def _reference(_context: click.Context, _option: click.Parameter, text: str | None) -> Reference:
+    if text is None:
+        return None
+    if text != "best" and not text.isdecimal():
+        raise click.BadParameter(f"needs a channel number or 'best', got {text!r}")
+    return "best" if text == "best" else int(text)
+
+
+REFERENCE_OPTION = click.option(
+    "--reference", callback=_reference, help="The channel whose view is kept, from 0, or 'best'."
+)
+CHECK_CHANNELS_OPTION = click.option(
+    "--check-channels/--no-check-channels", default=True, help="Leave out faulty channels (default)."
+)
 GEOMETRY_OPTION = click.option(
     "--geometry", help=f"A file with x y z in metres for each channel, or one of {', '.join(PRESETS)}."
 )
@@ -88,11 +102,7 @@ def chain_options(methods: tuple[str, ...], modes: tuple[str, ...]) -> Decorator
                 "--postfilter-weights", type=path, help="From `farfield train --network postfilter`."
             ),
             GEOMETRY_OPTION,
-            click.option(
-                "--check-channels/--no-check-channels",
-                default=True,
-                help="Leave out faulty channels (default).",
-            ),
+            CHECK_CHANNELS_OPTION,
             click.option(
                 "--zero-delay", is_flag=True, help="Segment mode: use the previous segment's weights."
             ),
@@ -138,3 +148,11 @@ def library_options(options: dict[str, Any]) -> dict[str, Any]:
     if chosen.pop("zero_delay"):
         chosen["segments"] = Segments(delayed=False)
     return chosen
+
+
+def checked_settings(options: dict[str, Any]) -> Settings:
+    """A file that cannot be loaded fails here, once, and not for every recording."""
+    settings = Settings(**library_options(options))
+    settings.mask_source()
+    settings.postfilter_weights()
+    return settings

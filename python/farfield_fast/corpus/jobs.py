@@ -1,77 +1,94 @@
-"""Working out which files make which outputs."""
+"""Which stretches of which recordings make which outputs."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from farfield_fast.io.discovery import find_audio_files
-from farfield_fast.io.writing import output_format
+from farfield_fast.corpus.catalogue import Catalogue
+from farfield_fast.manifests.entries import Entry, Segment
+from farfield_fast.meetings.blocks import Turn
 
-# NAME.CH1.wav as in CHiME, where CH0 is the close-talk microphone, and NAME.Array1-01.wav as in AMI.
-_CHANNEL_FILE = re.compile(r"(?P<name>.+)\.CH(?P<number>0*[1-9]\d*)|(?P<array>.+\.Array\d+)-(?P<place>\d+)")
+_CUTS_PER_JOB = 16
+
+
+class Cut(NamedTuple):
+    segment: Segment
+    output: Path
 
 
 @dataclass(frozen=True)
 class Job:
-    inputs: tuple[Path, ...]  # the channels of one recording, in order
-    output: Path
+    """What one thread or worker does at a time. A recording may have several."""
+
+    entry: Entry
+    groups: tuple[tuple[Cut, ...], ...]  # the cuts of a group are made together
+    guide: tuple[Turn, ...] = ()  # who speaks in and around the cuts of a meeting
 
     @property
     def name(self) -> str:
-        return str(self.inputs[0]) + (f" and {len(self.inputs) - 1} more" if self.inputs[1:] else "")
+        first, *more = self.entry.inputs
+        return (str(first) if isinstance(first, Path) else self.entry.id) + (
+            f" and {len(more)} more" if more else ""
+        )
+
+    @property
+    def cuts(self) -> list[Cut]:
+        return [cut for group in self.groups for cut in group]
 
 
-def plan_jobs(inputs: list[Path], output: Path, to_folder: bool) -> list[Job]:
-    """With an output file the inputs are one recording; with a folder each becomes NAME.wav in it."""
-    if not to_folder:
-        output_format(output)
-        if folder := next((path for path in inputs if path.is_dir()), None):
-            raise ValueError(f"{folder} is a folder, so the output must be one too; got {output}")
-        jobs = [Job(tuple(inputs), output)]
-    else:
-        names = {path: Path(path.name) for path in inputs if not path.is_dir()}
-        for folder in filter(Path.is_dir, inputs):
-            names |= {path: path.relative_to(folder) for path in find_audio_files(folder)}
-        jobs = _grouped(names, output)
-    check_outputs(jobs)
-    return jobs
+def output_for(name: str, folder: Path) -> Path:
+    """An id is one file's name, whatever it holds."""
+    return folder / (
+        re.sub(r"^\.|[/\\\x00-\x1f\ud800-\udfff]", lambda found: f"%{ord(found[0]):02X}", name) + ".wav"
+    )
 
 
-def check_outputs(jobs: list[Job]) -> None:
-    """Refuse outputs that would replace an input or each other."""
-    sources = {_identity(path) for job in jobs for path in job.inputs}
-    owners: dict[Path, Job] = {}
-    for job in jobs:
-        if _identity(job.output) in sources:
-            raise ValueError(f"{job.output} is an input and will not be replaced; write outside the inputs")
-        if (other := owners.setdefault(job.output, job)) is not job:
-            raise ValueError(f"{other.name} and {job.name} would both be written to {job.output}")
+def cuts_by_recording(catalogue: Catalogue, folder: Path) -> list[tuple[Entry, list[Cut]]]:
+    """Each segment is a cut, or without segments each recording."""
+    if catalogue.segments is None:
+        return [(entry, [_whole(entry, catalogue, folder)]) for entry in catalogue.entries]
+    cuts = defaultdict(list)
+    for segment in catalogue.segments:
+        cuts[segment.recording].append(Cut(segment, output_for(segment.id, folder)))
+    return [(entry, cuts[entry.id]) for entry in catalogue.entries if entry.id in cuts]
+
+
+def jobs_for(entry: Entry, cuts: list[Cut]) -> list[Job]:
+    size = len(cuts) if is_read_whole(entry) else _CUTS_PER_JOB
+    return [
+        Job(entry, tuple((cut,) for cut in cuts[first : first + size])) for first in range(0, len(cuts), size)
+    ]
+
+
+def is_read_whole(entry: Entry) -> bool:
+    """Each job would then pay for all of the recording."""
+    return any(not isinstance(source, Path) or source.suffix.lower() == ".mp3" for source in entry.inputs)
+
+
+def check_outputs(inputs: Iterable[Path], outputs: Iterable[tuple[str, Path]]) -> None:
+    """Refuse outputs that would replace an input or each other. Each comes with a name for its origin."""
+    sources = {_identity(path) for path in set(inputs)}
+    owners: dict[Path, str] = {}
+    for origin, path in outputs:
+        if _identity(path) in sources:
+            raise ValueError(f"{path} is an input and will not be replaced; write outside the inputs")
+        if path.absolute() in owners:
+            raise ValueError(f"{owners[path.absolute()]} and {origin} would both be written to {path}")
+        owners[path.absolute()] = origin
+
+
+def _whole(entry: Entry, catalogue: Catalogue, folder: Path) -> Cut:
+    output = folder / f"{entry.id}.wav" if catalogue.kind == "files" else output_for(entry.id, folder)
+    return Cut(Segment(entry.id, entry.id, labels=catalogue.labels.get(entry.id, {})), output)
 
 
 def _identity(path: Path) -> object:
     """The same for all names of a file, through links and on disks that ignore case."""
     try:
         status = path.stat()
-    except OSError:
-        return path.resolve()
+    except (OSError, ValueError):
+        return path.absolute()
     return status.st_dev, status.st_ino
-
-
-def _grouped(names: dict[Path, Path], output: Path) -> list[Job]:
-    groups: dict[tuple[Path, Path], list[tuple[int, Path]]] = defaultdict(list)
-    for path, name in names.items():
-        if match := _CHANNEL_FILE.fullmatch(name.stem):
-            stem, number = match["name"] or match["array"], int(match["number"] or match["place"])
-            groups[path.with_name(f"{stem}.*{path.suffix}"), name.with_name(stem + ".wav")].append(
-                (number, path)
-            )
-        else:
-            groups[path, name.with_suffix(".wav")].append((0, path))
-    return [
-        # A file that only looks like one channel of several keeps its own name.
-        Job(tuple(path for _, path in sorted(members)), output / name)
-        if members[1:]
-        else Job((members[0][1],), output / names[members[0][1]].with_suffix(".wav"))
-        for (_, name), members in groups.items()
-    ]

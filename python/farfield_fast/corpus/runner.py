@@ -1,61 +1,64 @@
-"""Running jobs on this machine's cores."""
+"""Running jobs on this machine's cores, or on a Dask cluster."""
 
+import itertools
 import threading
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Generator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 
-from farfield_fast._arrays import RealArray, thread_count
 from farfield_fast.corpus.jobs import Job
-from farfield_fast.io.reading import Recording
-from farfield_fast.io.writing import write_audio
-from farfield_fast.modes.recordings import enhance_source
-from farfield_fast.modes.settings import Settings
+from farfield_fast.corpus.worker import Outcome, Stopped, Task, run_job
+from farfield_fast.extras import needs_extra
 
-# Takes the share of one job that has just been done.
-Advance = Callable[[float], None]
+_JOBS_IN_THE_CLUSTER, _CONNECT_TIMEOUT_S = 4096, 20
 
 
-@dataclass
-class Outcome:
-    job: Job
-    notes: list[str] = field(default_factory=list)
-    error: Exception | None = None
+def run_on_threads(
+    jobs: list[Job], task: Task, cores: int, workers: int, advance: Callable[[Job, float], None]
+) -> Generator[Outcome, None, None]:
+    """Yield outcomes as they come. Each of the workers gets its share of the cores."""
+    stopping, waiting = threading.Event(), iter(jobs)
 
-
-def run_job(job: Job, settings: Settings, advance: Advance) -> Outcome:
-    """Enhance one recording. A fault in its files is returned, so that others can go on."""
-    outcome = Outcome(job)
-
-    def pieces(recording: Recording) -> Iterator[RealArray]:
-        for piece in enhance_source(recording, settings, outcome.notes.append):
-            yield piece
-            advance(len(piece) / recording.samples)
-
-    try:
-        with Recording(list(job.inputs), outcome.notes.append) as recording:
-            layout = recording.samples, recording.rate_hz, recording.subtype
-            write_audio(job.output, pieces(recording), *layout, outcome.notes.append)
-    except (ValueError, OSError) as error:
-        outcome.error = error
-    return outcome
-
-
-def run_jobs(jobs: list[Job], settings: Settings, advance: Advance) -> Generator[Outcome, None, None]:
-    """Yield outcomes as they come. Cores go to whole recordings first, which share nothing."""
-    cores = thread_count(settings.threads)
-    workers = max(min(cores, len(jobs)), 1)
-    each, stopping = replace(settings, threads=cores // workers), threading.Event()
-
-    def advance_or_stop(share: float) -> None:
+    def advance_or_stop(job: Job, share: float) -> None:
         if stopping.is_set():
-            raise CancelledError
-        advance(share)
+            raise Stopped
+        advance(job, share)
 
     pool = ThreadPoolExecutor(workers)
+    running: set[Future[Outcome]] = set()
     try:
-        for future in as_completed([pool.submit(run_job, job, each, advance_or_stop) for job in jobs]):
-            yield future.result()
+        while True:
+            for job in itertools.islice(waiting, 2 * workers - len(running)):
+                running.add(pool.submit(run_job, job, task, cores // workers, partial(advance_or_stop, job)))
+            if not running:
+                return
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)
+
+
+def run_on_cluster(jobs: list[Job], task: Task, threads: int, address: str) -> Generator[Outcome, None, None]:
+    """Dask gives the jobs of a lost worker to another, which keeps the outputs that were finished."""
+    with needs_extra("dask", "--scheduler"):
+        from distributed import Client, as_completed
+    with Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False) as client:
+        waiting, submitted, running = iter(jobs), {}, as_completed(loop=client.loop)
+
+        def submit(count: int) -> None:
+            for job in itertools.islice(waiting, count):
+                future = client.submit(run_job, job, task, threads, pure=False)
+                submitted[future.key] = job
+                running.add(future)
+
+        submit(_JOBS_IN_THE_CLUSTER)
+        for future in running:
+            job = submitted.pop(future.key)
+            try:
+                outcome = future.result()
+            except Exception as error:  # such as a job that has cost several workers their lives
+                outcome = Outcome(job, errors=[error])
+            future.release()
+            yield outcome
+            submit(1)

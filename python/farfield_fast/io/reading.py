@@ -1,5 +1,6 @@
 """Audio files as sources that are read in blocks."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -9,7 +10,7 @@ import soundfile
 
 from farfield_fast._arrays import RealArray, check_channel_count, checked_rate
 from farfield_fast.io.wav import SIGNATURE_BYTES, WavHeader, is_wav, read_header, starts_tag
-from farfield_fast.modes.source import ArraySource, Source
+from farfield_fast.modes.source import ArraySource, SeekableSource
 from farfield_fast.notes import Notify
 
 MAX_LENGTH_DIFFERENCE_S = 1.0
@@ -26,10 +27,11 @@ _SUBTYPES = {
 class Recording(ExitStack):
     """One file, or several files that hold the channels of one recording, in order."""
 
-    def __init__(self, paths: list[Path], notify: Notify) -> None:
+    def __init__(self, paths: list[Path], notify: Notify, piped: Collection[Path] = ()) -> None:
+        """The ``piped`` ones came through a pipe, so their headers cannot know their length."""
         super().__init__()
         with ExitStack() as opened:
-            files = [_open(path, opened, notify) for path in paths]
+            files = [_open(path, opened, (lambda _: None) if path in piped else notify) for path in paths]
             self._parts, self.subtype = [source for source, _ in files], files[0][1]
             self.rate_hz = self._parts[0].rate_hz
             self.channels = sum(part.channels for part in self._parts)
@@ -57,6 +59,11 @@ class Recording(ExitStack):
             self.push(opened.pop_all())
         self._position = 0
 
+    def seek(self, position: int) -> None:
+        for part in self._parts:
+            part.seek(min(position, part.samples))
+        self._position = position
+
     def read(self, count: int) -> RealArray:
         audio, row = np.zeros((self.channels, count), np.float32), 0
         for part in self._parts:
@@ -72,6 +79,12 @@ class _DecodedFile:
         self._path, self._sound = path, sound
         self.channels, self.samples, self.rate_hz = sound.channels, sound.frames, sound.samplerate
 
+    def seek(self, position: int) -> None:
+        try:
+            self._sound.seek(position)
+        except soundfile.LibsndfileError as error:
+            raise ValueError(f"{self._path} is damaged: {error.error_string}") from None
+
     def read(self, count: int) -> RealArray:
         try:
             audio: RealArray = self._sound.read(count, "float32", always_2d=True).T
@@ -84,20 +97,23 @@ class _DecodedFile:
 
 class _MisstatedWav:
     def __init__(self, file: BinaryIO, header: WavHeader) -> None:
-        self._file, self._format = file, header.format
+        self._file, self._format, self._start = file, header.format, file.tell()
         self.channels, self.rate_hz = header.format.channels, header.format.rate_hz
         self.samples = header.data_bytes // header.format.frame_bytes
+
+    def seek(self, position: int) -> None:
+        self._file.seek(self._start + position * self._format.frame_bytes)
 
     def read(self, count: int) -> RealArray:
         return self._format.decode(self._file.read(count * self._format.frame_bytes))
 
 
-def _open(path: Path, opened: ExitStack, notify: Notify) -> tuple[Source, str]:
+def _open(path: Path, opened: ExitStack, notify: Notify) -> tuple[SeekableSource, str]:
     """Return the file's audio and its libsndfile subtype."""
     if path.exists() and not path.is_file():
         raise ValueError(f"{path} is not a regular file; `farfield stream` reads pipes")
     file = opened.enter_context(path.open("rb", buffering=0))
-    source: Source
+    source: SeekableSource
     if header := _corrected_header(file, path.stat().st_size):
         notify(f"{path} states the wrong length and was read to its end")
         source, subtype = _MisstatedWav(file, header), _SUBTYPES[header.format.encoding]

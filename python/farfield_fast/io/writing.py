@@ -1,7 +1,10 @@
 """Writing one channel to a file, whole or not at all."""
 
+import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -12,7 +15,31 @@ from farfield_fast.notes import Notify
 
 FORMATS = {".wav": "WAV", ".flac": "FLAC"}
 _SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+_SET_ADD_PEAK_CHUNK = 0x1050
 MAX_WAV_BYTES = (1 << 32) - 4096
+
+
+class Mark(NamedTuple):
+    text: str
+    samples: int
+    rate_hz: int
+    whole: bool
+
+
+def mark_of(path: Path) -> Mark | None:
+    """Return what `write_audio` marked a file with."""
+    if not os.path.isfile(path):  # noqa: PTH113, since Path.is_file raises for a name that is too long
+        return None
+    try:
+        with path.open("rb") as file, soundfile.SoundFile(file.fileno(), closefd=False) as sound:
+            found = re.fullmatch(r"farfield (\w+) (\d+)", sound.comment)
+            return (
+                Mark(found[1], sound.frames, sound.samplerate, int(found[2]) == sound.frames)
+                if found
+                else None
+            )
+    except (OSError, soundfile.LibsndfileError):
+        return None
 
 
 def output_format(path: Path) -> str:
@@ -22,7 +49,13 @@ def output_format(path: Path) -> str:
 
 
 def write_audio(
-    path: Path, pieces: Iterable[RealArray], samples: int, rate_hz: int, like_subtype: str, notify: Notify
+    path: Path,
+    pieces: Iterable[RealArray],
+    samples: int,
+    rate_hz: int,
+    like_subtype: str,
+    notify: Notify,
+    mark: str | None = None,
 ) -> None:
     """Write ``samples`` samples, in the input's sample format where the file type has it."""
     container = output_format(path)
@@ -38,6 +71,10 @@ def write_audio(
             partial.open("wb", buffering=0) as file,
             soundfile.SoundFile(file.fileno(), "w", rate_hz, 1, subtype, None, container, False) as sound,
         ):
+            # The PEAK chunk of float files holds the time, and would make each run's bytes differ.
+            soundfile._snd.sf_command(sound._file, _SET_ADD_PEAK_CHUNK, soundfile._ffi.NULL, 0)
+            if mark:
+                sound.comment = f"farfield {mark} {samples}"
             for piece in pieces:
                 if subtype.startswith("PCM") and piece.size and abs(piece).max() > 1:
                     piece, clipped = np.clip(piece, -1, 1), True

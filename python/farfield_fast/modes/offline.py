@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from farfield_fast._arrays import ComplexArray, RealArray
-from farfield_fast.health import condition, finite
+from farfield_fast.health import at_level, condition, finite
 from farfield_fast.modes.source import Source
 from farfield_fast.notes import Notify
 from farfield_fast.spatial import wpe
@@ -32,22 +32,25 @@ def enhance_windows(source: Source, enhance: EnhanceWindow, notify: Notify) -> I
         fresh = finite(source.read(min(end + overlap, source.samples) - start - len(tail)), notify)
         audio = np.concatenate([audio[:, -overlap:], fresh], axis=1) if index else fresh
         conditioned, gain = condition(audio, notify)
-        output = enhance(conditioned, start // hop)
-        if gain != 1:
-            limit = np.finfo(output.dtype).max
-            output = np.clip(output.astype(np.float64) * gain, -limit, limit).astype(output.dtype)
+        output = at_level(enhance(conditioned, start // hop), gain)
         if index:
             output[:overlap] = tail * (1 - fade_in) + output[:overlap] * fade_in
         tail = output[end - start :]
         yield output[: end - start]
 
 
-def dereverberate(spectra: ComplexArray, threads: int | None, notify: Notify) -> ComplexArray:
+def dereverberate(
+    spectra: ComplexArray,
+    threads: int | None,
+    notify: Notify,
+    unknowns: int = _WPE_UNKNOWNS,
+    out: ComplexArray | None = None,
+) -> ComplexArray:
     """WPE with as many taps as help, and no more than the frames can determine."""
     channels, frames, _ = spectra.shape
-    taps = min(max(_WPE_UNKNOWNS // channels, 2), 10)
+    taps = min(max(unknowns // channels, 2), 10)
     taps = min(taps, frames // (_FRAMES_PER_UNKNOWN * channels))
     if not taps:
         notify("the recording is too short to remove its reverberation")
         return spectra
-    return wpe(spectra, taps, delay=2, iterations=2, threads=threads)
+    return wpe(spectra, taps, delay=2, iterations=2, out=out, threads=threads)

@@ -44,7 +44,8 @@ class Contract:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Contract":
         """Numbers may come as text, as they do from metadata and from the command."""
-        types, values = {field.name: field.type for field in fields(cls)}, {}
+        types = {field.name: field.type for field in fields(cls)}
+        values: dict[str, Any] = {}
         for name, value in options.items():
             check_choice("a network's option", name, tuple(types))
             if types[name] is str:
@@ -56,7 +57,7 @@ class Contract:
                 )
             except ValueError:
                 raise ValueError(f"{name} must be a number, got {value!r}") from None
-        return cls(**values)  # type: ignore[arg-type]
+        return cls(**values)
 
     @property
     def axis_names(self) -> list[str]:

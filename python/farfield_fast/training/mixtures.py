@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from farfield_fast.training.rooms import RESPONSE_SAMPLES, SOUND_M_PER_S, Room
+from farfield_fast.training.rooms import RESPONSE_SAMPLES, SOUND_M_PER_S, Points, Room
 from farfield_fast.training.sounds import RATE_HZ, Signal, SoundBank
 
 Spectrum = NDArray[np.complex64]
@@ -22,7 +22,8 @@ class Mixture:
 class Mixer:
     """Makes mixtures of one length in one room. All sums are taken on whole-signal spectra."""
 
-    def __init__(self, room: Room, speech: SoundBank, noise: SoundBank, samples: int) -> None:
+    def __init__(self, room: Room, speech: SoundBank | None, noise: SoundBank, samples: int) -> None:
+        """``speech`` is for `draw`, and for babble and second talkers."""
         self._speech, self._noise, self._samples = speech, noise, samples
         step = 2 * _COHERENCE_BANDS
         self._size = step * fft.next_fast_len(-(-(samples + RESPONSE_SAMPLES) // step), real=True)
@@ -31,27 +32,30 @@ class Mixer:
             [self._spectrum(response) for response in group]
             for group in (room.talker, room.early, room.others)
         )
-        self._microphones = len(room.microphones_m)
-        distances_m = np.linalg.norm(room.microphones_m[:, None] - room.microphones_m, axis=-1)
-        band_hz = (np.arange(_COHERENCE_BANDS) + 0.5) * RATE_HZ / step
-        coherence = np.sinc(2 * band_hz[:, None, None] * distances_m / SOUND_M_PER_S)
-        self._diffuser = np.linalg.cholesky(coherence + 1e-6 * np.eye(self._microphones)).astype(np.complex64)
+        self._microphones = len(room.talker[0])
+        self._diffuser = None if room.microphones_m is None else _diffuser(room.microphones_m)
 
     def draw(self, rng: np.random.Generator) -> Mixture:
-        """Return a mixture at a random SNR, heard through imperfect microphones."""
-        talker, early = self._talker_images(self._utterance(rng), rng)
-        level = _level(talker)
-        few = self._microphones <= 2
+        """Return a mixture of random speech at a random SNR, in which a microphone may fail."""
+        assert self._speech
+        speech, few = self._utterance(self._speech, rng), self._microphones <= 2
         snr_db = rng.uniform(-6 if few else 0, 24) if rng.random() < 0.9 else rng.uniform(24, 50)
+        mixture = self.mix(speech, snr_db, rng)
+        if not few and rng.random() < 0.06:
+            _spoil(mixture.audio[rng.integers(1, self._microphones)], rng)
+        return mixture
+
+    def mix(self, speech: Signal, snr_db: float, rng: np.random.Generator) -> Mixture:
+        """Return this speech in noise, heard through imperfect microphones."""
+        talker, early = self._talker_images(speech, rng)
+        level = _level(talker)
         field = talker + self._noise_field(rng) * (level * _gain(-snr_db))
-        if rng.random() < (0.3 if few else 0.06):
+        if self._speech and rng.random() < (0.3 if self._microphones <= 2 else 0.06):
             rival = self._others[-1] * self._coloured(self._speech.excerpt(self._size, rng), 3, rng)
             field += _unit(rival) * (level * _gain(-rng.uniform(3, 18)))
         audio = fft.irfft(field)[:, : self._samples]
         hiss = rng.random(audio.shape, np.float32) - 0.5
         audio += hiss * (3.5 * float(audio.std()) * _gain(-rng.uniform(30, 65)))
-        if self._microphones > 2 and rng.random() < 0.06:
-            _spoil(audio[rng.integers(1, self._microphones)], rng)
         audio[1:] *= 10 ** (rng.normal(0, 1.5, (self._microphones - 1, 1)).astype(np.float32) / 20)
         return Mixture(audio, fft.irfft(early[0])[: self._samples])
 
@@ -66,8 +70,8 @@ class Mixer:
     def _coloured(self, signal: Signal, spread_db: float, rng: np.random.Generator) -> Spectrum:
         return np.asarray(self._spectrum(signal) * self._colouring(spread_db, rng))
 
-    def _utterance(self, rng: np.random.Generator) -> Signal:
-        speech = self._speech.excerpt(self._samples, rng)
+    def _utterance(self, bank: SoundBank, rng: np.random.Generator) -> Signal:
+        speech = bank.excerpt(self._samples, rng)
         if rng.random() < 0.7:
             speech[: int(self._samples * 0.4 * rng.random() ** 3)] = 0
         if rng.random() < 0.3:
@@ -89,25 +93,36 @@ class Mixer:
         return whole, early
 
     def _noise_source(self, rng: np.random.Generator) -> Signal:
-        if rng.random() < 0.05:
+        if self._speech and rng.random() < 0.05:
             return np.asarray(sum(self._speech.excerpt(self._size, rng) for _ in range(rng.integers(3, 6))))
         return self._noise.excerpt(self._size, rng)
 
     def _noise_field(self, rng: np.random.Generator) -> Spectrum:
-        field = self._diffuse_field(rng) * _gain(rng.uniform(-18, 4))
-        for place in rng.permutation(len(self._others))[: rng.choice([0, 1, 2, 3], p=[0.1, 0.35, 0.4, 0.15])]:
+        count = rng.choice([0, 1, 2, 3], p=[0.1, 0.35, 0.4, 0.15])
+        if self._diffuser is None:
+            field, count = np.zeros_like(self._others[0]), max(count, 1)
+        else:
+            field = self._diffuse_field(self._diffuser, rng) * _gain(rng.uniform(-18, 4))
+        for place in rng.permutation(len(self._others))[:count]:
             source = self._coloured(self._noise_source(rng), 5, rng)
             field += _unit(self._others[place] * source) * _gain(rng.uniform(-8, 0))
         return _unit(field)
 
-    def _diffuse_field(self, rng: np.random.Generator) -> Spectrum:
+    def _diffuse_field(self, diffuser: Spectrum, rng: np.random.Generator) -> Spectrum:
         """Shifted copies of one noise, mixed to the coherence of an isotropic field."""
         sound = self._noise_source(rng)
         copies = np.stack([np.roll(sound, rng.integers(self._size)) for _ in range(self._microphones)])
         field = self._coloured(copies, 5, rng)
         bands = field[:, :-1].reshape(self._microphones, _COHERENCE_BANDS, -1).swapaxes(0, 1)
-        field[:, :-1] = (self._diffuser @ bands).swapaxes(0, 1).reshape(self._microphones, -1)
+        field[:, :-1] = (diffuser @ bands).swapaxes(0, 1).reshape(self._microphones, -1)
         return _unit(field)
+
+
+def _diffuser(microphones_m: Points) -> Spectrum:
+    distances_m = np.linalg.norm(microphones_m[:, None] - microphones_m, axis=-1)
+    band_hz = (np.arange(_COHERENCE_BANDS) + 0.5) * RATE_HZ / (2 * _COHERENCE_BANDS)
+    coherence = np.sinc(2 * band_hz[:, None, None] * distances_m / SOUND_M_PER_S)
+    return np.linalg.cholesky(coherence + 1e-6 * np.eye(len(microphones_m))).astype(np.complex64)
 
 
 def _gain(decibels: float) -> float:

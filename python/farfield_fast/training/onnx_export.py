@@ -80,11 +80,11 @@ def _write(module: nn.Module, inputs: tuple[Tensor, ...], metadata: dict[str, st
         torch.onnx.export(
             module,
             inputs,
-            contents,
+            contents,  # type: ignore[arg-type]
             input_names=input_names,
             output_names=output_names,
             dynamic_axes=axes,
-            dynamo=False,  # type: ignore[arg-type]
+            dynamo=False,
         )
     model = onnx.load_from_string(contents.getvalue())
     onnx.helper.set_model_props(model, {METADATA_PREFIX + name: value for name, value in metadata.items()})

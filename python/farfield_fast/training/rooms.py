@@ -1,11 +1,16 @@
-"""Random rooms and microphone arrays, by the image-source method."""
+"""Random rooms and microphone arrays, by the image-source method or from measured responses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import soxr
 from numpy.typing import NDArray
 from scipy import fft
 
+from farfield_fast.health import finite
+from farfield_fast.io.reading import Recording
 from farfield_fast.training.sounds import RATE_HZ, Signal
 
 SOUND_M_PER_S = 343.0
@@ -23,7 +28,7 @@ class Room:
     talker: list[Signal]  # more than one: points along a walk
     early: list[Signal]  # the talker's direct sound and first 50 ms at microphone 0, (1, taps)
     others: list[Signal]
-    microphones_m: Points
+    microphones_m: Points | None  # None: measured, so no diffuse noise can be added
 
 
 @dataclass(frozen=True)
@@ -93,11 +98,28 @@ def _random_array(count: int, rng: np.random.Generator) -> Points:
     return rng.permutation(ring) if rng.random() < 0.3 else ring
 
 
-def random_room(microphones: int, rng: np.random.Generator) -> Room:
+def measured_room(responses: Sequence[Path], rng: np.random.Generator) -> Room:
+    """Draw the talker's response, and three more from the same folder for the noise."""
+    talker = responses[int(rng.integers(len(responses)))]
+    others = [path for path in responses if path.parent == talker.parent and path != talker]
+    if not others:
+        raise ValueError(f"{talker} needs another response beside it, for the noise")
+    measured = []
+    for path in talker, *(others[index] for index in rng.choice(len(others), 3, replace=len(others) < 3)):
+        with Recording([path], lambda _: None) as file:
+            response = finite(file.read(min(file.samples, file.rate_hz)), lambda _: None)
+            measured.append(soxr.resample(response.T, file.rate_hz, RATE_HZ).T[:, :RESPONSE_SAMPLES])
+        if len(measured[-1]) != len(measured[0]):
+            raise ValueError(f"{path} and {talker} differ in their number of channels")
+    early_end = abs(measured[0][0]).argmax() + EARLY_SAMPLES
+    return Room(measured[:1], [measured[0][:1, :early_end]], measured[1:], None)
+
+
+def random_room(array: int | Points, rng: np.random.Generator) -> Room:
     """Draw a room, an array in it, a talker who may walk, and three places for noise."""
     size_m = rng.uniform([3.5, 3, 2.4], [9, 7, 3.6])
     centre_m = rng.uniform([0.25, 0.25, 0.28], [0.75, 0.75, 0.5]) * size_m
-    offsets_m = _random_array(microphones, rng)
+    offsets_m = array - array.mean(axis=0) if isinstance(array, np.ndarray) else _random_array(array, rng)
     outward = offsets_m / (np.linalg.norm(offsets_m, axis=1, keepdims=True) + 1e-9)
     directivity = rng.uniform(0.2, 0.85) if rng.random() < 0.35 else 0
     t60_s = rng.uniform(0.15, 0.7)

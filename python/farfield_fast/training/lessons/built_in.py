@@ -94,4 +94,4 @@ class BuiltInLesson(Lesson):
 
     def _at_loss_bins(self, masks: Tensor) -> Tensor:
         """Map (frames, bands, masks) to (loss bins, masks, frames)."""
-        return torch.tensordot(self._interpolation, masks.permute(1, 2, 0), 1)
+        return torch.einsum("fb,tbm->fmt", self._interpolation, masks)

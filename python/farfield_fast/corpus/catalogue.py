@@ -1,0 +1,128 @@
+"""The recordings that the command's inputs name: files, folders, a wav.scp or Lhotse manifests."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from farfield_fast.io.discovery import find_audio_files
+from farfield_fast.io.writing import mark_of
+from farfield_fast.manifests import kaldi, lhotse
+from farfield_fast.manifests.entries import Entry, Segment
+
+# NAME.CH1 as in CHiME, where CH0 is the close-talk microphone, and NAME.Array1-01 as in AMI.
+_CHANNEL_NAME = re.compile(
+    r"(?P<name>.+)\.CH(?P<number>0*[1-9]\d*)|(?P<array>.+\.Array\d+)-(?P<place>\d+)", re.DOTALL
+)
+Kind = Literal["files", "kaldi", "lhotse"]
+
+
+@dataclass
+class Catalogue:
+    kind: Kind
+    entries: list[Entry]  # of files, each id is the path below the output folder, without a suffix
+    segments: list[Segment] | None = None
+    labels: dict[str, dict[str, Any]] = field(default_factory=dict)  # of whole recordings
+    lists: list[Path] = field(default_factory=list)  # the files that it was read from
+
+
+def is_list(path: Path) -> bool:
+    return path.name.endswith((".scp", *lhotse.SUFFIXES))
+
+
+def read_catalogue(
+    inputs: list[Path], output: Path, segments: Path | None = None, grouped: bool = True
+) -> Catalogue:
+    """``segments`` are Kaldi's or Lhotse's. Unless ``grouped``, per-channel files stay apart."""
+    lists = [path for path in inputs if is_list(path)]
+    if lists and len(lists) < len(inputs):
+        raise ValueError(f"{lists[0]} is a list, which cannot be mixed with audio files or folders")
+    catalogue = _from_lists(lists, segments) if lists else Catalogue("files", _from_files(inputs, output))
+    if segments and not lists:
+        catalogue.segments, catalogue.lists = _read_segments(segments), [segments]
+    if not catalogue.entries:
+        raise ValueError(f"{inputs[0]} names no recordings")
+    if grouped:
+        _group_channels(catalogue)
+    known = {entry.id for entry in catalogue.entries}
+    for segment in catalogue.segments or ():
+        if segment.recording not in known:
+            raise ValueError(f"{segment.place}: there is no recording with the id {segment.recording}")
+    return catalogue
+
+
+def _from_files(inputs: list[Path], output: Path) -> list[Entry]:
+    names = {path: Path(path.name) for path in inputs if not path.is_dir()}
+    for folder in filter(Path.is_dir, inputs):
+        # An earlier run may have left its outputs in a folder below.
+        nested = folder.resolve() in output.resolve().parents
+        own = folder / output.resolve().relative_to(folder.resolve()) if nested else None
+        found = (path for path in find_audio_files(folder) if not (own in path.parents and mark_of(path)))
+        names |= {path: path.relative_to(folder) for path in found}
+    return [Entry(str(name.with_suffix("")), (path,)) for path, name in names.items()]
+
+
+def _from_lists(lists: list[Path], segments: Path | None) -> Catalogue:
+    supervisions = [path for path in lists if path.suffix != ".scp" and lhotse.holds_supervisions(path)]
+    recordings = [path for path in lists if path not in supervisions]
+    if len(recordings) != 1 or len(supervisions) + (segments is not None) > 1:
+        raise ValueError("one list of recordings is needed, with at most one of segments or supervisions")
+    (path,), segments = recordings, segments or next(iter(supervisions), None)
+    if path.suffix == ".scp":
+        catalogue = Catalogue("kaldi", kaldi.read_wav_scp(path), labels=kaldi.read_labels(path.parent))
+        catalogue.lists = [
+            path,
+            *(path.with_name(name) for name in kaldi.FILES if path.with_name(name).exists()),
+        ]
+        if not segments and path.name == "wav.scp" and path.with_name("segments").is_file():
+            segments = path.with_name("segments")
+    else:
+        catalogue = Catalogue("lhotse", lhotse.read_recordings(path), lists=[path])
+    if segments:
+        labels = catalogue.labels
+        catalogue.segments = [
+            replace(s, labels={**labels.get(s.id, {}), **s.labels}) for s in _read_segments(segments)
+        ]
+        catalogue.lists.append(segments)
+    return catalogue
+
+
+def _read_segments(path: Path) -> list[Segment]:
+    return (
+        lhotse.read_supervisions(path) if path.name.endswith(lhotse.SUFFIXES) else kaldi.read_segments(path)
+    )
+
+
+def _group_channels(catalogue: Catalogue) -> None:
+    groups: dict[tuple[Any, ...], list[tuple[int, Entry]]] = defaultdict(list)
+    for index, entry in enumerate(catalogue.entries):
+        if match := _CHANNEL_NAME.fullmatch(entry.id):
+            path = entry.inputs[0]
+            kin = (path.parent, path.suffix) if catalogue.kind == "files" and isinstance(path, Path) else ()
+            groups[match["name"] or match["array"], *kin].append(
+                (int(match["number"] or match["place"]), entry)
+            )
+        else:
+            groups[entry.id, index].append((0, entry))
+    renamed: dict[str, str] = {}
+    catalogue.entries = []
+    for (name, *_), numbered in groups.items():
+        members = [entry for _, entry in sorted(numbered, key=lambda pair: pair[0])]
+        # What only looks like one channel of several keeps its own name.
+        catalogue.entries.append(joined(name, members) if members[1:] else members[0])
+        renamed |= {member.id: catalogue.entries[-1].id for member in members}
+        if members[0].id in catalogue.labels:
+            catalogue.labels.setdefault(catalogue.entries[-1].id, catalogue.labels[members[0].id])
+    if catalogue.segments:
+        catalogue.segments = [
+            replace(s, recording=renamed.get(s.recording, s.recording)) for s in catalogue.segments
+        ]
+
+
+def joined(name: str, members: Iterable[Entry]) -> Entry:
+    """Return one recording with the channels of several."""
+    entries = list(members)
+    refusal = next((entry.refusal for entry in entries if entry.refusal), "")
+    return Entry(name, tuple(source for entry in entries for source in entry.inputs), refusal)

@@ -1,0 +1,1 @@
+"""Lists of recordings and of the stretches in them: Kaldi's, Lhotse's and RTTM."""

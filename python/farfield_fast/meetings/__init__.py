@@ -1,0 +1,1 @@
+"""Guided source separation (Boeddeker et al., CHiME-5 workshop 2018)."""
