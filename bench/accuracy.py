@@ -11,13 +11,18 @@ import sys
 from pathlib import Path
 from statistics import mean
 
-from scenes import CONDITIONS, write_condition
+import numpy as np
+import soundfile
+
+from scenes import CONDITIONS, RATE_HZ, write_condition
 from wer import MODELS, word_error_rate
 
 FAR = ["circ7", "circ8_moving", "circ4"]
 SYSTEMS = {
     "unprocessed": None,
     "offline": [],
+    "joined": [],  # offline, on all scenes as one long file, which is then cut up again
+    "linear": ["--no-postfilter"],
     "gev": ["--method", "gev"],
     "frame": ["--mode", "frame"],
     "segment": ["--mode", "segment"],
@@ -31,8 +36,16 @@ SYSTEMS = {
 def outputs_of(system: str, scenes: Path) -> Path:
     if SYSTEMS[system] is None:
         return scenes / "mix"
-    command = [sys.executable, "-m", "farfield_fast", "enhance", scenes / "mix", "-o", f"{scenes / system}/"]
-    subprocess.run([*command, *SYSTEMS[system]], check=True)
+    command = [sys.executable, "-m", "farfield_fast", "enhance", "--overwrite", *SYSTEMS[system]]
+    if system != "joined":
+        subprocess.run([*command, scenes / "mix", "-o", f"{scenes / system}/"], check=True)
+        return scenes / system
+    mixes = {path.name: soundfile.read(path)[0] for path in sorted((scenes / "mix").iterdir())}
+    soundfile.write(scenes / "long.wav", np.concatenate(list(mixes.values())), RATE_HZ, "PCM_24")
+    subprocess.run([*command, scenes / "long.wav", "-o", scenes / system / "long.wav"], check=True)
+    with soundfile.SoundFile(scenes / system / "long.wav") as output:
+        for name, mix in mixes.items():
+            soundfile.write(scenes / system / name, output.read(len(mix)), RATE_HZ, "PCM_24")
     return scenes / system
 
 

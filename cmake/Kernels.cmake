@@ -1,14 +1,16 @@
 # Compiles the kernels once for each instruction set; cpp/engine/dispatch.cpp picks one at run time.
 
-set(kernel_sources
-  cpp/blocking/blocking.cpp
-  cpp/engine/variant.cpp
-  cpp/health/health.cpp
-  cpp/masks/masks.cpp
-  cpp/spatial/beamformers.cpp
-  cpp/spatial/filters.cpp
-  cpp/stream/stream.cpp
-  cpp/transforms/transforms.cpp)
+set(kernel_sources cpp/engine/variant.cpp cpp/masks/masks.cpp cpp/stream/stream.cpp)
+# The C library only streams, and is half the size without the kernels for whole signals.
+if(SKBUILD)
+  list(APPEND kernel_sources
+    cpp/blocking/blocking.cpp
+    cpp/health/health.cpp
+    cpp/spatial/beamformers.cpp
+    cpp/spatial/filters.cpp
+    cpp/transforms/transforms.cpp)
+  add_compile_definitions(FARFIELD_WHOLE_SIGNALS)
+endif()
 
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma)

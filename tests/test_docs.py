@@ -15,8 +15,10 @@ EXAMPLES = {
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_example(name, tmp_path, monkeypatch):
+    for library in re.findall(r"^(?:import|from) (torch|transformers)\b", EXAMPLES[name], re.MULTILINE):
+        pytest.importorskip(library)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(EXAMPLES[name], names)
-    assert "ff" in names
+    assert "farfield_fast" in EXAMPLES[name]

@@ -14,11 +14,13 @@
 namespace farfield {
 
 // One table of functions for each folder of kernels, found with std::get<Table>.
-using Engine =
-    std::tuple<TransformKernels<float>, TransformKernels<double>, FilterKernels<float>,
-               FilterKernels<double>, BeamformerKernels<float>, BeamformerKernels<double>,
-               MaskKernels, HealthKernels, OnlineKernels<float>, OnlineKernels<double>,
-               StreamKernels, BlockingKernels<float>, BlockingKernels<double>, PairKernels>;
+using Engine = std::tuple<
+#ifdef FARFIELD_WHOLE_SIGNALS
+    TransformKernels<float>, TransformKernels<double>, FilterKernels<float>, FilterKernels<double>,
+    BeamformerKernels<float>, BeamformerKernels<double>, BlockingKernels<float>,
+    BlockingKernels<double>, PairKernels, MaskKernels, HealthKernels, OnlineKernels<double>,
+#endif
+    OnlineKernels<float>, StreamKernels>;
 
 // The variants in this build that this processor runs, slowest first.
 std::vector<std::string> instruction_sets();

@@ -3,19 +3,22 @@
 
 extern "C" const farfield::Engine* FARFIELD_ENTRY() {
   using namespace farfield;
-  static const Engine engine{transform_kernels<float>(),
-                             transform_kernels<double>(),
-                             filter_kernels<float>(),
-                             filter_kernels<double>(),
-                             beamformer_kernels<float>(),
-                             beamformer_kernels<double>(),
-                             mask_kernels(),
-                             health_kernels(),
-                             online_kernels<float>(),
-                             online_kernels<double>(),
-                             stream_kernels(),
-                             blocking_kernels<float>(),
-                             blocking_kernels<double>(),
-                             pair_kernels()};
+  static const Engine engine{
+#ifdef FARFIELD_WHOLE_SIGNALS
+      transform_kernels<float>(),
+      transform_kernels<double>(),
+      filter_kernels<float>(),
+      filter_kernels<double>(),
+      beamformer_kernels<float>(),
+      beamformer_kernels<double>(),
+      blocking_kernels<float>(),
+      blocking_kernels<double>(),
+      pair_kernels(),
+      mask_kernels(),
+      health_kernels(),
+      online_kernels<double>(),
+#endif
+      online_kernels<float>(),
+      stream_kernels()};
   return &engine;
 }

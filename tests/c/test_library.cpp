@@ -139,6 +139,48 @@ void mvdr_keeps_the_talker_and_nulls_the_noise() {
   ff_mvdr_destroy(mvdr);
 }
 
+void a_placed_stream_finds_the_direction() {
+  // Each microphone hears the source a sample earlier than the one before, and the last is none.
+  const double step_m = 343. / 16000,
+               microphones_m[] = {0, 0,          0, step_m, 0,   0,   2 * step_m, 0,
+                                  0, 3 * step_m, 0, 0,      NAN, NAN, NAN};
+  ff_config config = ff_default_config(5, 16000);
+  config.method = FF_METHOD_DIFFERENTIAL, config.dereverb = 0;
+  ff_stream* stream;
+  CHECK(ff_stream_create(&config, &stream) == FF_ERROR_ARGUMENT);
+  CHECK(ff_stream_create_placed(&config, microphones_m, &stream) == FF_OK);
+  CHECK(std::isnan(ff_stream_direction_deg(stream)));
+  // The bursts come from along the x axis, and steady noise from the other end.
+  auto audio = recording(5, 24000);
+  std::minstd_rand random(2);
+  for (size_t n = 0; n + 5 < 24000; ++n) {
+    const float noise = std::uniform_real_distribution<float>(-0.03, 0.03)(random);
+    for (size_t c = 0; c < 5; ++c) audio[(n + c) * 5 + c] += noise;
+  }
+  std::vector<float> output(24000);
+  const size_t before = allocations().count;
+  ff_stream_process(stream, audio.data(), output.size(), output.data());
+  CHECK(std::cos(ff_stream_direction_deg(stream) / 57.3) > 0.4);
+  ff_stream_reset(stream);
+  CHECK(allocations().count == before);
+  ff_stream_destroy(stream);
+}
+
+void the_postfilter_only_weakens() {
+  const ff_config config = ff_default_config(3, 16000);
+  const auto audio = recording(3, 13000), filtered = run(config, audio, 13000);
+  std::vector<float> plain(13000);
+  ff_stream* stream;
+  ff_stream_create(&config, &stream);
+  CHECK(ff_stream_use_postfilter(stream, 0) == FF_OK);
+  ff_stream_process(stream, audio.data(), plain.size(), plain.data());
+  ff_stream_destroy(stream);
+  double excess = 0;
+  for (size_t n = 0; n < plain.size(); ++n)
+    excess += plain[n] * plain[n] - filtered[n] * filtered[n];
+  CHECK(excess > 0);
+}
+
 }  // namespace
 
 int main() {
@@ -153,6 +195,8 @@ int main() {
   pair.method = FF_METHOD_BLOCKING_WIENER;
   nothing_allocates_after_creation(pair);
   chunks_change_nothing(pair);
+  a_placed_stream_finds_the_direction();
+  the_postfilter_only_weakens();
   int16_follows_float();
   bad_arguments_get_a_status();
   mvdr_keeps_the_talker_and_nulls_the_noise();

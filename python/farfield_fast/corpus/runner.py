@@ -4,6 +4,7 @@ import itertools
 import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
 
 from farfield_fast.corpus.jobs import Job
@@ -56,7 +57,7 @@ def run_on_cluster(jobs: list[Job], task: Task, threads: int, address: str) -> G
         for future in running:
             job = submitted.pop(future.key)
             try:
-                outcome = future.result()
+                outcome = replace(future.result(), job=job)
             except Exception as error:  # such as a job that has cost several workers their lives
                 outcome = Outcome(job, errors=[error])
             future.release()

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from farfield_fast import _core
 from farfield_fast._arrays import ComplexArray
-from farfield_fast.modes.mask_chain import Beamformer
+from farfield_fast.modes.beamformer import Beamformer
 from farfield_fast.modes.offline import dereverberate
 from farfield_fast.modes.recordings import enhance
 from farfield_fast.modes.settings import Settings

@@ -1,0 +1,1 @@
+"""Our calls beside other libraries'. Each gets its input in its own layout, prepared beforehand."""

@@ -1,0 +1,82 @@
+"""From a window's spectra and masks to one channel."""
+
+import itertools
+
+import numpy as np
+
+from farfield_fast._arrays import ComplexArray, RealArray
+from farfield_fast.beamformers import LOADING, best_reference, gev_weights, mvdr_weights
+from farfield_fast.modes.settings import Settings
+from farfield_fast.spatial import apply_weights, spatial_covariance
+
+_BEAMFORMERS = {"mvdr": mvdr_weights, "gev": gev_weights}
+# Up to 12 s is taken for one utterance, which one beam serves best. In more, the talker may change.
+_ONE_BEAM_FRAMES, _STRETCH_FRAMES = 750, 64
+_DECAY_STRETCHES = 1.5, 3.0  # of the speech and of the noise
+
+
+class Beamformer:
+    def __init__(self, settings: Settings, reference: int) -> None:
+        self._settings, self._reference = settings, reference
+
+    def in_one_pass(self, spectra: ComplexArray, masks: RealArray) -> ComplexArray:
+        settings, threads, reference = self._settings, self._settings.threads, self._reference
+        channels, frames, _ = spectra.shape
+        count = 1 if frames <= _ONE_BEAM_FRAMES else frames // max(_STRETCH_FRAMES, 4 * channels)
+        stretches = [
+            slice(*ends) for ends in itertools.pairwise(n * frames // count for n in range(count + 1))
+        ]
+        sums = np.stack(
+            [
+                spatial_covariance(spectra[:, own], masks[:, own], normalize=False, threads=threads)
+                for own in stretches
+            ],
+            axis=1,
+        )
+        if settings.reference == "best":
+            reference = best_reference(*sums.sum(axis=1), threads=threads)
+        # With hardly more frames than channels, the beam could cancel the very speech that it heard.
+        loading = min(max((channels / frames) ** 4, LOADING), 10)
+        outputs = []
+        for own, speech, noise in zip(stretches, *map(_faded, sums, _DECAY_STRETCHES), strict=True):
+            weights = _BEAMFORMERS[settings.method](
+                speech, noise, reference, loading=loading, threads=threads
+            )
+            outputs.append(apply_weights(weights, spectra[:, own], threads=threads))
+        return outputs[0] if count == 1 else np.concatenate(outputs)
+
+    def in_two_passes(self, spectra: ComplexArray, masks: RealArray) -> ComplexArray:
+        first_output = self.in_one_pass(spectra, masks[:2])
+        return self.in_one_pass(spectra, _refined(masks, spectra, first_output))
+
+
+def _faded(sums: ComplexArray, decay: float) -> ComplexArray:
+    """Add to each stretch's sum, in place, those of the others, which fade with their distance."""
+    kept = float(np.exp(-1 / decay))
+    for earlier, later in itertools.pairwise(sums):
+        later += kept * earlier
+    sums[:-1] *= 1 - kept**2
+    for later, earlier in itertools.pairwise(sums[::-1]):
+        earlier += kept * later
+    return sums
+
+
+def _refined(masks: RealArray, spectra: ComplexArray, first_output: ComplexArray) -> RealArray:
+    """Weigh the speech mask by the input's inverse power, and the noise mask by a first output's.
+
+    Speech that the network takes for noise is loud in that output, so it no longer fills the noise
+    covariance and gets cancelled. Nor do a few loud moments stand for the talker's whole walk.
+    """
+    refined = np.empty_like(masks[:2])
+    np.divide(masks[0], _relative_power(spectra) + 1, out=refined[0])
+    np.divide(masks[1] + 0.1, _relative_power(first_output[None]) + 0.03, out=refined[1])
+    return refined
+
+
+def _relative_power(spectra: ComplexArray) -> RealArray:
+    """Return the power over channels, (frames, bins), with a mean of one in each bin."""
+    parts = spectra.view(spectra.real.dtype)
+    squares = np.einsum("ctf,ctf->tf", parts, parts)
+    power: RealArray = squares[:, ::2] + squares[:, 1::2]
+    power /= power.mean(axis=0) + 1e-30
+    return power
