@@ -126,3 +126,27 @@ def test_the_command_reads_a_geometry_as_a_spreadsheet_saves_it(tmp_path):
     )
     expected = ff.enhance(audio, RATE, method="differential", geometry="circ7")
     assert error_db(soundfile.read(tmp_path / "out.wav")[0], expected) < -80
+
+
+@pytest.mark.filterwarnings("ignore::farfield_fast.InputWarning")
+def test_a_rotated_board_with_a_dead_microphone():
+    ring = in_a_room(PRESETS["respeaker-6mic"], 150).audio
+    board = np.vstack([ring * np.float32([[1], [1], [0], [1], [1], [1]]), 0 * ring[:2]])
+    assert abs(ff.talker_direction(np.roll(board, 2, 0), RATE, "respeaker-6mic") - 150) <= 8
+
+
+@pytest.mark.filterwarnings("ignore::farfield_fast.InputWarning")
+def test_the_microphones_keep_their_places_through_silence_and_failures():
+    audio = np.vstack([in_a_room().audio, np.zeros_like(in_a_room().audio[:1])])
+    long = np.hstack(
+        [np.zeros((8, 30 * RATE), np.float32), *[audio] * 4, *[audio * (np.arange(8) != 3)[:, None]] * 5]
+    )
+    output = ff.enhance(long, RATE, method="differential", geometry=CIRC7)[-audio.shape[1] :]
+    assert sdr_db(output, in_a_room().target[0]) > sdr_db(audio[0], in_a_room().target[0]) + 3
+
+
+@pytest.mark.parametrize("mode", ["offline", "frame"])
+def test_a_channel_without_a_place_counts_for_nothing(mode):
+    audio = in_a_room().audio
+    output = ff.enhance(audio[[0, *range(7)]], RATE, mode=mode, geometry=np.vstack([[np.nan] * 3, CIRC7]))
+    assert error_db(output, ff.enhance(audio, RATE, mode=mode)) < -60

@@ -322,3 +322,56 @@ def test_mixing_with_measured_responses(clean_corpus):
         soundfile.write(f"room/{name}.wav", np.eye(400)[:, [100, 103]], RATE, "FLOAT")
     farfield("mix", *clean_corpus, "--responses=room", "--unprocessed", "-o", "out")
     assert np.corrcoef(soundfile.read("out/u-snr20.wav")[0][8100:40100], voice()[:32000])[0, 1] > 0.9
+
+
+def test_a_command_never_replaces_what_it_may_have_read():
+    soundfile.write("data/u.wav", AUDIO.T, RATE, "FLOAT")
+    printed = farfield(
+        "enhance", save("a.scp", "u cat data/u.wav |"), "-o", "data", "--allow-commands", status=1
+    )
+    assert "only with --overwrite" in printed
+    assert soundfile.info("data/u.wav").channels == 4
+
+
+def test_runs_into_one_folder_share_its_manifest_and_no_other_is_replaced():
+    def listed(name):
+        return [line.split()[0] for line in Path("out", name).read_text("utf-8").splitlines()]
+
+    save("data/text", "a one", "b1 two")
+    farfield("enhance", save("data/a.scp", "a data/my café.wav"), "-o", "out")
+    for segment in "b1 b 0 2", "b2 b 1 3":
+        farfield(
+            "enhance",
+            save("data/b.scp", "b data/my café.wav"),
+            "--segments",
+            save("cuts", segment),
+            "-o",
+            "out",
+        )
+    assert (listed("wav.scp"), listed("text")) == (["a", "b2"], ["a"])
+    Path("theirs").mkdir()
+    for name, line in ("text", "x words"), ("wav.scp", "x elsewhere/x.wav"):
+        save(f"theirs/{name}", line)
+        assert "not from an earlier run" in farfield("enhance", "data/a.scp", "-o", "theirs", status=1)
+
+
+def test_lhotses_labels_are_made_fit_for_kaldi():
+    turns = save("turns.jsonl", supervision("s 1", 0, 3, speaker=7, text="one\ntwo"))
+    farfield("enhance", save("wav.scp", "é data/my café.wav"), "--supervisions", turns, "-o", "out")
+    assert (Path("out/text").read_text(), Path("out/utt2spk").read_text()) == ("s_1 one two\n", "s_1 7\n")
+
+
+def test_another_file_of_the_same_name_size_and_time_is_not_taken_as_done():
+    Path("other").mkdir()
+    soundfile.write("other/my café.wav", -AUDIO.T, RATE, "FLOAT")
+    for name in "other", "data":
+        os.utime(f"{name}/my café.wav", (0, 0))
+        farfield("enhance", save("wav.scp", f"u {name}/my café.wav"), "-o", "out")
+    assert is_enhanced("out/u.wav")
+
+
+def test_outputs_beside_their_inputs_resume():
+    Path("flac").mkdir()
+    soundfile.write("flac/a.flac", AUDIO.T, RATE)
+    farfield("enhance", "flac", "-o", "flac")
+    assert farfield("enhance", "flac", "-o", "flac").startswith("1 outputs were finished")

@@ -105,6 +105,11 @@ def test_a_network_equals_its_masks(mode, network, one_shot):
     ("network", "mode", "wait"),
     [
         (recurrent, "frame", 0),
+        (
+            lambda x: plain(np.minimum(np.roll(x, 1, 1) * (np.arange(x.shape[1]) > 0)[:, None] + x, 1)),
+            "frame",
+            0,
+        ),
         (spliced, "frame", 512),
         (ff.MaskModel(late, lookahead_frames=2), "segment", 512),
         (normalised, "segment", 0),
@@ -119,6 +124,11 @@ def test_a_stream_does_not_depend_on_its_chunks(chunk, network, mode, wait):
     assert error_db(np.concatenate(pieces), whole[: AUDIO.shape[1]]) < -60
     target = scene().target[0, : AUDIO.shape[1]]
     assert sdr_db(whole[stream.latency_samples :], target) > sdr_db(AUDIO[0], target)
+
+
+def test_the_reach_of_a_network_that_saturates_is_found():
+    stream = ff.Stream(4, RATE, masks=lambda x: spliced(np.minimum(30 * x, 0.6)))
+    assert stream.latency_samples == 1023 + 512
 
 
 def test_a_network_that_needs_the_whole_utterance_is_refused_in_frame_mode():
@@ -191,6 +201,7 @@ def test_options_override_metadata_and_a_rewritten_file_is_read_again(tmp_path):
     [
         (speech_of, r"\(4, 191, 1026\).*got \(4, 191, 513\)"),
         (lambda x: plain(x) - 0.5, "from 0 to 1"),
+        (lambda x: plain(x) + 1, "from 0 to 1"),
         (lambda x: np.where(np.arange(4)[:, None, None] == 1, np.nan, plain(x)), "from 0 to 1"),
         (lambda x: x @ np.ones((257, 514)), r"failed on \(channels, frames, bins\) = \(4, 191, 513\).*257"),
     ],

@@ -19,10 +19,10 @@ class Spliced(torch.nn.Module):
     def __init__(self):
         super().__init__()
         torch.manual_seed(0)
-        self.dropout, self.layer = torch.nn.Dropout(), torch.nn.Conv1d(513, 1026, 5, padding=2)
+        self.dropout, self.ops = torch.nn.Dropout(), torch.nn.Conv1d(513, 1026, 5, padding=2)
 
     def forward(self, x):
-        return self.layer(self.dropout(x).transpose(1, 2)).transpose(1, 2).sigmoid()
+        return self.ops(self.dropout(x).transpose(1, 2)).transpose(1, 2).sigmoid()
 
 
 class Recurrent(torch.nn.Module):

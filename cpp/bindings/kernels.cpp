@@ -33,6 +33,7 @@ void bind_spatial(py::module_& module) {
   def_kernel(module, "apply_weights", &Filters::apply_weights);
   module.def("batched_covariances", batched_covariances<T>, WithoutGil());
   module.def("batched_apply_weights", batched_apply_weights<T>, WithoutGil());
+  def_kernel(module, "total_power", &Filters::total_power);
   def_kernel(module, "cross_spectra", &Filters::cross_spectra);
   def_kernel(module, "wpe", &Filters::wpe);
   def_kernel(module, "mixture", &Filters::mixture);

@@ -117,6 +117,18 @@ void apply_weights(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<
 }
 
 template <class T>
+void total_power(ComplexIn<T, 3> spectra, Out<T, 2> power) {
+  for (Index t = 0; t < power.shape[0]; ++t) {
+    const ComplexIn<T, 2> frame = spectra.swapped()[t];
+    for (Index block = 0; block < block_count<T>(power.shape[1]); ++block) {
+      Lane<T> total = T(0);
+      for (Index c = 0; c < frame.shape[0]; ++c) total += norm(load_block(frame[c], block));
+      store_block(total, block, power[t]);
+    }
+  }
+}
+
+template <class T>
 void cross_spectra(ComplexIn<T, 3> spectra, ComplexIn<T, 2> probe, Index stretch_frames,
                    ComplexOut<T, 3> sums) {
   std::vector<ComplexLane<T>> totals(block_count<T>(spectra.shape[2]));
@@ -149,14 +161,15 @@ void wpe_of_one_bin(ComplexIn<T, 2> bin, WpeConfig config, ComplexOut<T, 2> outp
     for (Index t = 0; t < frames; ++t) padded[c * length + lead + t] = bin[c][t];
   const auto stretches = view_of(cleaned.data(), channels, reach + stretch, kLanes<T>);
   Wpe<T>(config, channels, reach + stretch, true)
-      .run({padded.data(), stretches.shape, {length, 1, stretch}}, 0, stretches);
+      .run({padded.data(), stretches.shape, {length, 1, stretch}}, {}, 0, stretches);
   for (Index c = 0; c < channels; ++c)
     for (Index t = 0, place = lead - reach; t < frames; ++t, ++place)
       output[c][t] = stretches[c][reach + place % stretch][place / stretch];
 }
 
 template <class T>
-void wpe(ComplexIn<T, 3> spectra, const WpeConfig& config, ComplexOut<T, 3> output, int threads) {
+void wpe(ComplexIn<T, 3> spectra, In<T, 2> first_power, const WpeConfig& config,
+         ComplexOut<T, 3> output, int threads) {
   const Index frames = spectra.shape[1], unknowns = spectra.shape[0] * config.taps;
   if (spectra.shape[2] == 1 && config.floor_follows_peak && !config.context_frames &&
       !config.skipped_frames)
@@ -164,7 +177,7 @@ void wpe(ComplexIn<T, 3> spectra, const WpeConfig& config, ComplexOut<T, 3> outp
                           output.swapped(0, 2)[0].swapped());
   const auto work = [&](Index begin, Index end) {
     Wpe<T> solver(config, spectra.shape[0], frames);
-    for (Index block = begin; block < end; ++block) solver.run(spectra, block, output);
+    for (Index block = begin; block < end; ++block) solver.run(spectra, first_power, block, output);
   };
   parallel_ranges(block_count<T>(spectra.shape[2]),
                   config.iterations * frames * unknowns * (unknowns + 16), threads, work);
@@ -187,7 +200,7 @@ void mixture(ComplexIn<T, 3> spectra, In<T, 3> prior, Index iterations, Index gu
 
 template <class T>
 FilterKernels<T> filter_kernels() {
-  return {covariances<T>, apply_weights<T>, cross_spectra<T>, wpe<T>, mixture<T>};
+  return {covariances<T>, apply_weights<T>, total_power<T>, cross_spectra<T>, wpe<T>, mixture<T>};
 }
 
 template FilterKernels<float> filter_kernels();

@@ -27,8 +27,6 @@ PRESETS = {
     "respeaker-4mic": _ring(4, 0.0405, 180, -1),
     "respeaker-6mic": _ring(6, 0.0463, 120),
 }
-# Which of a device's channels are microphones, by preset and number of channels.
-_LAYOUTS = {("respeaker-usb", 6): range(1, 5), ("respeaker-6mic", 8): range(6)}
 
 
 def coordinates(geometry: Geometry) -> Points:
@@ -65,16 +63,20 @@ def coordinates(geometry: Geometry) -> Points:
 def place(geometry: Geometry, channels: int, usable: Sequence[int] = ()) -> Points:
     """Return (channels, 3) metres, with NaN for each channel that is not a microphone.
 
-    If there are more channels than positions, these go to the ``usable`` channels when those are as
-    many. That keeps a ring's shape on boards whose channels rotate from one recording to the next.
+    If there are more channels than positions, these go to the ``usable`` channels.
     """
     points = coordinates(geometry)
     if len(points) == channels:
         return points
-    layout = _LAYOUTS.get((geometry, channels)) if isinstance(geometry, str) else None
-    if len(usable) == len(points) and not (layout and geometry == "respeaker-usb"):
-        layout = usable  # type: ignore[assignment]
-    if layout is None:
+    board = (geometry, channels) if isinstance(geometry, str) else None
+    layout: Sequence[int] = usable
+    if board == ("respeaker-usb", 6):
+        layout = range(1, 5)
+    elif board == ("respeaker-6mic", 8):
+        # This board's channels rotate from one recording to the next.
+        rotations = [[(first + place) % 8 for place in range(6)] for first in range(8)]
+        layout = max(rotations, key=lambda rotation: len(set(rotation) & set(usable)))
+    elif len(usable) != len(points):
         raise ValueError(f"the geometry has {len(points)} microphones, but the audio has {channels} channels")
     spread = np.full((channels, 3), np.nan)
     spread[list(layout)] = points

@@ -17,11 +17,11 @@ from farfield_fast.cli.messages import Progress, describe_error
 from farfield_fast.cli.options import Decorator
 from farfield_fast.corpus.catalogue import Kind
 from farfield_fast.corpus.jobs import Job, check_outputs
+from farfield_fast.corpus.listing import manifest_paths, other_results, write_manifest
 from farfield_fast.corpus.runner import run_on_cluster, run_on_threads
 from farfield_fast.corpus.worker import Outcome, Task, Work, version_of
 from farfield_fast.geometry import PRESETS
 from farfield_fast.io.atomic import remove_leftovers
-from farfield_fast.manifests import kaldi, lhotse
 
 BATCH_OPTIONS: list[Decorator] = [
     click.option(
@@ -47,7 +47,6 @@ SEGMENTS_OPTION = click.option(
     type=click.Path(path_type=Path),
     help="Kaldi segments or Lhotse supervisions, which each become a file.",
 )
-_MANIFESTS = {"kaldi": (kaldi.FILES, kaldi.write_folder), "lhotse": (lhotse.FILES, lhotse.write_manifests)}
 
 
 @dataclass
@@ -88,6 +87,7 @@ class Batch:
     ) -> None:
         """Do the jobs, write a manifest of this kind in the folder, and exit."""
         self._check(jobs, kind, folder, lists)
+        earlier = other_results(kind, folder, jobs)
         task, results = Task(work, self.recipe, self.overwrite, self.allow_commands), []
         with ExitStack() as opened:
             progress = opened.enter_context(closing(Progress({id(job): _size(job) for job in jobs})))
@@ -100,28 +100,22 @@ class Batch:
                 tally.add(outcome)
                 results += outcome.results
             tally.sum_up()
-        names, write = _MANIFESTS.get(kind, ((), None))
-        if write:
-            write(folder, sorted(results, key=lambda result: result.id))
+        write_manifest(kind, folder, earlier, results)
         if self.recipe:
             remove_leftovers(
-                [*(cut.output for job in jobs for cut in job.cuts), *(folder / name for name in names)]
+                [*(cut.output for job in jobs for cut in job.cuts), *manifest_paths(kind, folder)]
             )
         sys.exit(1 if tally.failures else 0)
 
     def _check(self, jobs: list[Job], kind: Kind, folder: Path, lists: list[Path]) -> None:
         outputs = [(cut.segment.place or job.name, cut.output) for job in jobs for cut in job.cuts]
-        outputs += [("the manifest", folder / name) for name in _MANIFESTS.get(kind, ((),))[0]]
+        outputs += [("the manifest", path) for path in manifest_paths(kind, folder)]
         outputs += [("the report", self.report)] if self.report else []
         given = [value for value in click.get_current_context().params.values() if isinstance(value, Path)]
         audio = [source for job in jobs for source in job.entry.inputs if isinstance(source, Path)]
         check_outputs(
             [*audio, *lists, *(path for path in given if path not in (self.report, folder))], outputs
         )
-        if kind == "kaldi" and (folder / "segments").exists():
-            raise ValueError(
-                f"{folder} holds segments, which would not fit the new wav.scp; write to another folder"
-            )
 
     def _outcomes(
         self, jobs: list[Job], task: Task, one_at_a_time: bool, progress: Progress

@@ -70,7 +70,7 @@ def separate(
             note(f"{entry.id} is left out: it is not an array of a recording in {turn_list}")
     if silent := sorted(turns.keys() - {meeting.id for meeting in meetings}):
         note(f"{turn_list} has turns of recordings that were not given: {', '.join(silent):.200}")
-    jobs = [job for m in meetings for job in meeting_jobs(m, turns[m.id], separation.context_s, folder)]
+    jobs = [job for m in meetings for job in meeting_jobs(m, turns[m.id], separation.context_s, folder, note)]
     # A block of many channels is large, and its bins keep all cores busy.
     kind: Kind = "kaldi" if catalogue.kind == "kaldi" else "lhotse"
     batch.run(jobs, Separating(separation), kind, folder, catalogue.lists, one_at_a_time=True)

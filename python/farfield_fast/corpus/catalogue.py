@@ -56,8 +56,8 @@ def read_catalogue(
 def _from_files(inputs: list[Path], output: Path) -> list[Entry]:
     names = {path: Path(path.name) for path in inputs if not path.is_dir()}
     for folder in filter(Path.is_dir, inputs):
-        # An earlier run may have left its outputs in a folder below.
-        nested = folder.resolve() in output.resolve().parents
+        # An earlier run may have left its outputs among the inputs.
+        nested = output.resolve().is_relative_to(folder.resolve())
         own = folder / output.resolve().relative_to(folder.resolve()) if nested else None
         found = (path for path in find_audio_files(folder) if not (own in path.parents and mark_of(path)))
         names |= {path: path.relative_to(folder) for path in found}

@@ -57,8 +57,13 @@ def meetings_in(catalogue: Catalogue, names: set[str]) -> list[Entry]:
     return [joined(name, entries) for name, entries in (arrays | exact).items()]
 
 
-def meeting_jobs(entry: Entry, turns: list[Segment], context_s: float, folder: Path) -> list[Job]:
+def meeting_jobs(
+    entry: Entry, turns: list[Segment], context_s: float, folder: Path, notify: Notify
+) -> list[Job]:
     named = {turn_name(turn): turn for turn in reversed(turns)}
+    for turn in turns:
+        if turn.id != (first := named[turn_name(turn)]).id:
+            notify(f"{turn.id} is left out: it has the talker and the times of {first.id}")
     cuts = [Cut(replace(turn, id=turn.id or name), output_for(name, folder)) for name, turn in named.items()]
     blocks = [tuple(block) for block in blocks_of_turns(cuts, lambda cut: turn_of(cut.segment))]
     guide = sorted(turn_of(cut.segment) for cut in cuts)

@@ -75,7 +75,16 @@ def version_of(source: Path | Command) -> str:
     if isinstance(source, Command):
         return repr(source)
     status = source.stat()
-    return repr((source.name, status.st_size, status.st_mtime_ns))
+    return repr((str(source.resolve()), status.st_size, status.st_mtime_ns))
+
+
+def recording_tag(entry: Entry) -> str:
+    """Starts the mark of each of the recording's outputs."""
+    return _digest(entry.id)
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
 
 
 class _Run:
@@ -87,7 +96,7 @@ class _Run:
         _check_readable(self._job.entry, task.allow_commands)
         origin = task.recipe, [version_of(source) for source in self._job.entry.inputs], self._job.guide
         self._origin, self._cut_count = (
-            hashlib.sha256(ascii(origin).encode()).hexdigest(),
+            _digest(origin),
             len(self._job.cuts),
         )
 
@@ -111,9 +120,8 @@ class _Run:
 
     def _mark(self, cut: Cut) -> str:
         segment = cut.segment
-        return hashlib.sha256(
-            ascii((self._origin, segment.id, segment.start_s, segment.end_s)).encode()
-        ).hexdigest()[:24]
+        contents = _digest(self._origin, segment.id, segment.start_s, segment.end_s)
+        return f"{recording_tag(self._job.entry)}_{contents}"
 
     def _finished(self, cut: Cut) -> Result | None:
         found = None if self._task.overwrite or self._task.recipe is None else mark_of(cut.output)
@@ -136,6 +144,11 @@ class _Run:
                 yield piece
                 self._advance(len(piece) / output.samples / self._cut_count)
 
+        hidden_inputs = any(isinstance(source, Command) for source in self._job.entry.inputs)
+        if hidden_inputs and not self._task.overwrite and cut.output.exists() and not mark_of(cut.output):
+            raise ValueError(
+                f"{cut.output} may be what the command reads, and is replaced only with --overwrite"
+            )
         mark = None if self._task.recipe is None else self._mark(cut)
         write_audio(cut.output, pieces(), output.samples, output.rate_hz, subtype, self._notify, mark)
         self._outcome.results.append(Result(cut.segment.id, cut.output, *output[1:], cut.segment.labels))

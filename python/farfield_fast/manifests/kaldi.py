@@ -52,20 +52,30 @@ def read_labels(folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def write_folder(folder: Path, results: Iterable[Result]) -> None:
-    ordered = sorted(results, key=lambda result: result.id.encode())
+    """Labels may come from Lhotse, which allows white space anywhere."""
+    ordered = sorted(
+        (result._replace(id=_joined("_", result.id)) for result in results), key=lambda result: result.id
+    )
     tables = {"wav.scp": {result.id: str(result.path.absolute()) for result in ordered}}
     for label, name in LABEL_FILES.items():
-        tables[name] = {result.id: result.labels[label] for result in ordered if label in result.labels}
+        gap = " " if label == "text" else "_"
+        tables[name] = {
+            result.id: _joined(gap, result.labels[label]) for result in ordered if label in result.labels
+        }
     utterances = defaultdict(list)
     for utterance, speaker in tables["utt2spk"].items():
         utterances[speaker].append(utterance)
-    tables["spk2utt"] = {
-        speaker: " ".join(utterances[speaker]) for speaker in sorted(utterances, key=str.encode)
-    }
+    tables["spk2utt"] = {speaker: " ".join(utterances[speaker]) for speaker in sorted(utterances)}
     for name, table in tables.items():
         if table or name == "wav.scp":
             with atomic_path(folder / name) as partial, partial.open("w", encoding="utf-8") as file:
                 file.writelines(f"{key} {value}\n" for key, value in table.items())
+        else:
+            (folder / name).unlink(missing_ok=True)
+
+
+def _joined(gap: str, label: object) -> str:
+    return gap.join(str(label).split())
 
 
 def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:

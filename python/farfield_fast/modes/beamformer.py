@@ -7,7 +7,7 @@ import numpy as np
 from farfield_fast._arrays import ComplexArray, RealArray
 from farfield_fast.beamformers import LOADING, best_reference, gev_weights, mvdr_weights
 from farfield_fast.modes.settings import Settings
-from farfield_fast.spatial import apply_weights, spatial_covariance
+from farfield_fast.spatial import apply_weights, spatial_covariance, total_power
 
 _BEAMFORMERS = {"mvdr": mvdr_weights, "gev": gev_weights}
 # Up to 12 s is taken for one utterance, which one beam serves best. In more, the talker may change.
@@ -75,8 +75,6 @@ def _refined(masks: RealArray, spectra: ComplexArray, first_output: ComplexArray
 
 def _relative_power(spectra: ComplexArray) -> RealArray:
     """Return the power over channels, (frames, bins), with a mean of one in each bin."""
-    parts = spectra.view(spectra.real.dtype)
-    squares = np.einsum("ctf,ctf->tf", parts, parts)
-    power: RealArray = squares[:, ::2] + squares[:, 1::2]
-    power /= power.mean(axis=0) + 1e-30
+    power = total_power(spectra)
+    power *= 1 / (power.mean(axis=0) + 1e-30)
     return power

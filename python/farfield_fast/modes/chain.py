@@ -1,7 +1,10 @@
 """The steps that all offline methods share."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from farfield_fast._arrays import ComplexArray, RealArray
 from farfield_fast.modes.channels import Selection, select_channels
@@ -25,6 +28,8 @@ class Chain(ABC):
         self.settings, self.notify, self.rate_hz = settings, notify, source.rate_hz
 
     def __call__(self, audio: RealArray, first_frame: int) -> RealArray:
+        if not audio[:, ::64].any() and not audio.any():
+            return np.zeros_like(audio[0])
         window = self.listen(audio, first_frame)
         beam = window.dry[0] if len(window.dry) == 1 else self.beam(window)
         return istft(beam, audio.shape[1], threads=self.settings.threads)
@@ -33,6 +38,8 @@ class Chain(ABC):
         threads = self.settings.threads
         spectra = stft(audio, frame_size(self.rate_hz), threads=threads)
         usable = select_channels(spectra, self.settings, self.notify)
+        if len(usable.points_m):  # the microphones stay where they were found
+            self.settings = replace(self.settings, geometry=usable.points_m)
         if len(usable.channels) < len(spectra):
             spectra = spectra[usable.channels]
         dry = dereverberate(spectra, threads, self.notify) if self.settings.dereverberates else spectra

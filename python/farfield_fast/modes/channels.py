@@ -19,17 +19,16 @@ class Selection(NamedTuple):
 
 
 def select_channels(spectra: ComplexArray, settings: Settings, notify: Notify) -> Selection:
-    faults = faults_in(spectra) if settings.check_channels else {}
-    if len(faults) == len(spectra):  # a silent stretch says nothing about the microphones
-        faults = {}
+    candidates, points_m = list(range(len(spectra))), np.empty((0, 3))
+    faults = _faults_among(candidates, spectra, settings)
+    if settings.geometry is not None:
+        points_m = place(settings.geometry, len(spectra), [c for c in candidates if c not in faults])
+        candidates = np.flatnonzero(~np.isnan(points_m[:, 0])).tolist()
+        if len(candidates) < len(spectra):
+            faults = _faults_among(candidates, spectra[candidates], settings)
     for channel, fault in faults.items():
         notify(describe_fault(channel, fault))
-    channels = [channel for channel in range(len(spectra)) if channel not in faults]
-    points_m = np.empty((0, 3))
-    if settings.geometry is not None:
-        points_m = place(settings.geometry, len(spectra), channels)
-        placed = np.flatnonzero(~np.isnan(points_m[:, 0])).tolist()
-        channels = [channel for channel in channels if channel in placed] or placed
+    channels = [channel for channel in candidates if channel not in faults]
     if len(channels) == 1:
         notify("there is one usable channel, so no beam can be formed")
     if settings.reference is not None and settings.reference != "best":
@@ -40,3 +39,9 @@ def select_channels(spectra: ComplexArray, settings: Settings, notify: Notify) -
     powers = (abs(spectra[:, ::4, 8:248:8]) ** 2).sum(axis=(1, 2))[channels]
     reference = int(np.argmax(powers >= 0.1 * np.sort(powers)[len(powers) // 2]))
     return Selection(channels, reference, faults, points_m)
+
+
+def _faults_among(channels: list[int], spectra: ComplexArray, settings: Settings) -> dict[int, str]:
+    faults = faults_in(spectra) if settings.check_channels else {}
+    # A silent stretch says nothing about the microphones.
+    return {} if len(faults) == len(spectra) else {channels[place]: fault for place, fault in faults.items()}

@@ -16,6 +16,7 @@ from farfield_fast.networks.runtime import MAX_MODEL_BYTES, Port, Runtime
 Floats = NDArray[np.float32]
 _AXES = ("batch", "channels", "frames", "bins")
 _PROBE_FRAMES, _ENDLESS_CONTEXT_S = 128, 5
+_PROBE_LEVELS = 0.003, 0.1, 3.0
 
 
 class Reach(NamedTuple):
@@ -56,13 +57,15 @@ class Network:
     def _probe(self, channels: int) -> Reach:
         if self.state_ports:
             return Reach(0, 0)
-        shape = channels, 2 * _PROBE_FRAMES + 1, 2 * self.contract.bins
-        spectra = np.random.default_rng(0).standard_normal(shape, np.float32).view(np.complex64)
-        plain = (run := Run(self, channels)).push(spectra)
-        if run.recurrent:
-            return Reach(0, 0)
-        spectra[:, _PROBE_FRAMES] *= 30
-        change = abs(Run(self, channels).push(spectra) - plain).max(axis=(0, 2))
+        shape = self._lengths.get("channels") or channels, 2 * _PROBE_FRAMES + 1, 2 * self.contract.bins
+        noise, change = np.random.default_rng(0).standard_normal(shape, np.float32).view(np.complex64), 0
+        for level in _PROBE_LEVELS:  # a network may saturate at any one
+            spectra = level * noise
+            plain = (run := Run(self, len(noise))).push(spectra)
+            if run.recurrent:
+                return Reach(0, 0)
+            spectra[:, _PROBE_FRAMES] *= 30
+            change = np.maximum(change, abs(Run(self, len(noise)).push(spectra) - plain).max(axis=(0, 2)))
         moved = [_PROBE_FRAMES, *np.flatnonzero(change > 1e-6).tolist()]
         earlier, later = _PROBE_FRAMES - min(moved), max(moved) - _PROBE_FRAMES
         hop = self.contract.hop or self.contract.frame_size // 4
@@ -179,7 +182,8 @@ class Run:
         alone = self._contract.output in ("speech", "noise")
         given = pooled[:1] if alone else pooled
         lowest, highest = given.min(), given.max()
-        if not -1e-3 <= lowest <= highest < 1e6:  # a fast sigmoid can round to just below zero
+        # A fast sigmoid can round to just past its ends.
+        if not -1e-3 <= lowest <= highest <= 1 + 1e-3:
             raise ValueError(
                 f"{self._network.name} needs to give masks from 0 to 1, got {lowest} to {highest}"
             )

@@ -24,9 +24,11 @@ _MEMBERS = {
     "export": _COMMON + r"|archive_\w+|models/model\.json|data/sample_inputs/model\.pt"
     r"|data/(weights|constants)/(weight_\d+|tensor_\d+|model_\w+_config\.json)",
 }
-_SCRIPT_BEYOND_TENSORS = re.compile(
-    rb"\b(save|from_file|Python\w*|rpc_\w+)\b|\b(ops|classes)\b(?!\.(aten|prim|quantized|rnn)\b)"
-)
+_SCRIPT_BEYOND_TENSORS = {
+    "py": rb"\b(save|from_file|Python\w*|rpc_\w+)\b"
+    rb"|\b((?<!self\.)ops|classes)\b(?! :|\.(aten|prim|quantized|rnn)\b)",
+    "pkl": rb"\bclasses\.(?!(quantized|rnn)\b)",
+}
 _TREE = r'([\[\]{},: \d]|null|"(type|context|children_spec|null|\[\]|builtins\.(tuple|list|dict))")*'
 _TEXTS = {
     "expr_str": r"([(), \d.=+-]|Symbol\('[a-z]+\d+'"
@@ -77,7 +79,8 @@ def _screened_member(name: str, contents: bytes) -> bytes:
         return b""
     if name.endswith(".json"):
         return json.dumps(_screened_value("", json.loads(contents))).encode()
-    if name.endswith((".py", ".pkl")) and (found := _SCRIPT_BEYOND_TENSORS.search(contents)):
+    suspect = _SCRIPT_BEYOND_TENSORS.get(name.rpartition(".")[2])
+    if suspect and (found := re.search(suspect, contents)):
         raise ValueError(f"it uses {found[0].decode()}{NEEDS_TRUST}")
     return contents
 
