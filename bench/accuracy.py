@@ -22,7 +22,6 @@ SYSTEMS = {
     "unprocessed": None,
     "offline": [],
     "joined": [],  # offline, on all scenes as one long file, which is then cut up again
-    "linear": ["--no-postfilter"],
     "gev": ["--method", "gev"],
     "frame": ["--mode", "frame"],
     "segment": ["--mode", "segment"],

@@ -6,7 +6,7 @@ import soxr
 
 import farfield_fast as ff
 from equations import error_db
-from scenes import RATE, scene, sdr_db
+from scenes import RATE, render, ring, room, scene, sdr_db
 
 SETUPS = {
     "mvdr": {},
@@ -166,3 +166,16 @@ def test_two_channels_get_a_postfilter_and_more_do_not():
     filtered, plain = (ff.enhance(audio[::2], RATE, postfilter=on) for on in (True, False))
     assert filtered[: RATE // 2].std() / filtered.std() < 0.5 * plain[: RATE // 2].std() / plain.std()
     assert quality_db(audio) == quality_db(audio, postfilter=False)
+
+
+def test_a_long_recording_follows_changes_of_talker_and_of_level():
+    box, places = room(ring(4, 0.04)), [(4.2, 3.6, 1.5), (2.0, 1.0, 1.3)] * 3
+    parts = [render(box, 10, seed, place) for seed, place in enumerate(places)]
+    gains = [1, 0.05, 0.5, 1, 0.1, 0.05]
+    audio = np.hstack([gain * part.audio for gain, part in zip(gains, parts, strict=True)])
+    for output, part in zip(ff.enhance(audio, RATE).reshape(6, -1), parts, strict=True):
+        alone = ff.enhance(part.audio, RATE)
+        assert (
+            sdr_db(output[8000:-2000], part.target[0, 8000:-2000])
+            > sdr_db(alone[8000:-2000], part.target[0, 8000:-2000]) - 1.5
+        )

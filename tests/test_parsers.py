@@ -116,8 +116,11 @@ def test_extreme_weights_are_refused_or_give_finite_audio(tmp_path, value):
     signs = np.random.default_rng(0).choice([-1, 1], count)
     (tmp_path / "masks.ffw").write_bytes(read_weights(None)[:8] + (value * signs).astype("<f4").tobytes())
     with contextlib.suppress(ValueError):
-        for options in {"masks": tmp_path / "masks.ffw"}, {"postfilter": tmp_path / "masks.ffw"}:
-            assert np.isfinite(ff.enhance(scene().audio[:, :20000], RATE, mode="frame", **options)).all()
+        for options in (
+            {"masks": tmp_path / "masks.ffw", "mode": "frame"},
+            {"postfilter": tmp_path / "masks.ffw"},
+        ):
+            assert np.isfinite(ff.enhance(scene().audio[:2, :20000], RATE, **options)).all()
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 import equations
 import farfield_fast as ff
 from equations import error_db
+from farfield_fast.networks.built_in import read_weights, run_network
 from scenes import RATE, render, ring, room, rumble, scene, sdr_db, voice
 
 SETUPS = {
@@ -76,7 +77,7 @@ def test_segment_mode_follows_the_paper(delayed):
     levels = [0]
     for power in (abs(spectra[..., 8:248]) ** 2).sum(2).mean(0):
         levels.append(max(power, levels[-1] * (0.9 if levels[-1] > 300 * power else 0.997)))
-    masks = equations.segment_masks(ff.masks.run_network(spectra, ff.masks.read_weights(None)))
+    masks = equations.segment_masks(run_network(spectra, read_weights(None)))
     masks /= np.array(levels[1:])[:, None]
     expected = spectra[0].copy()
     for end in range(44, spectra.shape[1] + 1, 44):

@@ -90,7 +90,7 @@ def test_the_other_networks_learn_and_are_usable(folders, tmp_path, name):
     assert losses[9][first] < losses[0][first]
     assert ("log-mel" in losses[-1]) == (name == "paper")
     model = {"masks" if name == "paper" else "postfilter": learner.lesson.export(tmp_path)[-1]}
-    assert error_db(ff.enhance(scene().audio, RATE, **model), ff.enhance(scene().audio, RATE)) > -30
+    assert error_db(ff.enhance(scene().audio[::2], RATE, **model), ff.enhance(scene().audio[::2], RATE)) > -30
 
     learner.save(tmp_path / "checkpoint.pt")
     with pytest.raises(ValueError, match="not the built-in one"):

@@ -16,7 +16,11 @@ template <class T>
 void batched_covariances(ComplexIn<T, 4> spectra, In<T, 4> masks, T slack, ComplexOut<T, 5> result,
                          int threads) {
   for (Index n = 0; n < spectra.shape[0]; ++n)
-    kernels<FilterKernels<T>>().covariances(spectra[n], masks[n], slack, result[n], threads);
+    for (Index first = 0; first < masks.shape[1]; first += kMaxClasses) {
+      const Index count = std::min(kMaxClasses, masks.shape[1] - first);
+      kernels<FilterKernels<T>>().covariances(spectra[n], masks[n].slice(0, first, count), slack,
+                                              result[n].slice(0, first, count), threads);
+    }
 }
 
 template <class T>
@@ -57,8 +61,7 @@ void bind_masks(py::module_& module) {
       .def("process", &MaskEstimator::process);
   LockedClass<FeatureExtractor>(module, "FeatureExtractor", &MaskKernels::make_extractor)
       .def("process", &FeatureExtractor::process);
-  LockedClass<Postfilter>(module, "Postfilter", &MaskKernels::make_postfilter)
-      .def("process", &Postfilter::process);
+  def_kernel(module, "postfilter", &MaskKernels::postfilter);
   def_kernel(module, "beam_features", &MaskKernels::beam_features);
   def_kernel(module, "median", &MaskKernels::median);
   def_kernel(module, "band_interpolation", &MaskKernels::band_interpolation);

@@ -52,9 +52,6 @@ void bind_stream(py::module_& module) {
       .def_readwrite("pair", &StreamConfig::pair)
       .def_readwrite("microphones_m", &StreamConfig::microphones_m)
       .def_readwrite("outside_masks", &StreamConfig::outside_masks)
-      .def_property(
-          "postfilter", nullptr,
-          [](StreamConfig& config, std::string_view weights) { config.postfilter = weights; })
       .def_readwrite("mode", &StreamConfig::mode)
       .def_readwrite("dereverb", &StreamConfig::dereverb)
       .def_readwrite("check_channels", &StreamConfig::check_channels)

@@ -117,7 +117,6 @@ ff_status ff_stream_create_placed(const ff_config* config, const double* microph
     for (Index c = 0; microphones_m && c < config->channels; ++c)
       settings.microphones_m.push_back(
           {microphones_m[3 * c], microphones_m[3 * c + 1], microphones_m[3 * c + 2]});
-    if (config->method == FF_METHOD_MVDR) settings.postfilter = builtin_postfilter();
     const std::string_view weights =
         config->weights
             ? std::string_view(static_cast<const char*>(config->weights), config->weights_bytes)
@@ -168,10 +167,6 @@ ff_status ff_stream_reset(ff_stream* stream) {
 
 ff_status ff_stream_hold_beam(ff_stream* stream, int held) {
   return when(stream, [&] { stream->core->hold(held); });
-}
-
-ff_status ff_stream_use_postfilter(ff_stream* stream, int used) {
-  return when(stream, [&] { stream->core->use_postfilter(used); });
 }
 
 double ff_stream_direction_deg(const ff_stream* stream) {

@@ -32,22 +32,14 @@ class FeatureExtractor {
   virtual void process(ComplexIn<float, 3> spectra, Out<float, 3> features) = 0;
 };
 
-// A second network, which weakens what noise and reverberation a beam has left.
-class Postfilter {
- public:
-  virtual ~Postfilter() = default;
-  // Scales the (frames, bins) beam in place. `spectra` are what the mask network heard, and
-  // `share` is its kTalkerShare.
-  virtual void process(ComplexIn<float, 3> spectra, In<float, 2> share,
-                       ComplexOut<float, 2> beam) = 0;
-  virtual void reset() = 0;
-};
-
 struct MaskKernels {
   // `weights` holds a weights file. Throws std::invalid_argument if it is not one.
   std::unique_ptr<MaskEstimator> (*make_estimator)(std::string_view weights, Index channels);
   std::unique_ptr<FeatureExtractor> (*make_extractor)(Index channels);
-  std::unique_ptr<Postfilter> (*make_postfilter)(std::string_view weights, Index channels);
+  // A second network, which weakens what noise a (frames, bins) beam has left, in place. `spectra`
+  // are what the mask network heard, and `share` is its kTalkerShare.
+  void (*postfilter)(std::string_view weights, ComplexIn<float, 3> spectra, In<float, 2> share,
+                     ComplexOut<float, 2> beam);
   // What the postfilter's network is fed, for training: (frames, kFeatures, kBands).
   void (*beam_features)(ComplexIn<float, 3> spectra, In<float, 2> share, ComplexIn<float, 2> beam,
                         Out<float, 3> features);
@@ -59,8 +51,7 @@ struct MaskKernels {
 
 MaskKernels mask_kernels();
 
-// The weights files that are compiled in.
+// The weights file that is compiled in.
 std::string_view builtin_weights();
-std::string_view builtin_postfilter();
 
 }  // namespace farfield

@@ -12,16 +12,8 @@ class BeamFeatures {
   enum Row { kBeam, kElsewhere, kArray, kShare, kAlignment, kRows };
 
  public:
-  explicit BeamFeatures(Index max_channels)
-      : pooler_(kRows), steering_(max_channels * BandPooler::kBinBlocks) {
-    reset();
-  }
-
-  void reset() {
-    frames_seen_ = 0;
-    std::fill(steering_.begin(), steering_.end(), C::zero());
-    std::fill_n(mean_levels_[0], kBandBlocks, 0.f), std::fill_n(mean_levels_[1], kBandBlocks, 0.f);
-  }
+  explicit BeamFeatures(Index channels)
+      : pooler_(kRows), steering_(channels * BandPooler::kBinBlocks, C::zero()) {}
 
   const Bands& bands() const { return pooler_.bands(); }
 
@@ -30,7 +22,6 @@ class BeamFeatures {
   bool extract(ComplexIn<float, 2> frame, ComplexIn<float, 1> beam, In<float, 1> share,
                BandRow* features) {
     frame.shape[1] = beam.shape[0] = share.shape[0] = std::min(frame.shape[1], kNetworkBins);
-    if (std::exchange(channels_, frame.shape[0]) != frame.shape[0]) reset();
     if (is_silent(frame)) return false;
     frames_seen_ = std::min(frames_seen_ + 1, 1000);
     split_powers(frame, beam, share);
@@ -90,10 +81,9 @@ class BeamFeatures {
   }
 
   BandPooler pooler_;
-  Index channels_ = 0;
   int frames_seen_ = 0;
   std::vector<C> steering_;
-  BandRow mean_levels_[2];
+  BandRow mean_levels_[2] = {};
 };
 
 }  // namespace farfield

@@ -4,14 +4,7 @@ namespace farfield {
 
 std::string_view builtin_weights() {
   static constexpr unsigned char kFile[] = {
-#include "masks.inc"
-  };
-  return {reinterpret_cast<const char*>(kFile), sizeof(kFile)};
-}
-
-std::string_view builtin_postfilter() {
-  static constexpr unsigned char kFile[] = {
-#include "postfilter.inc"
+#include "builtin_weights.inc"
   };
   return {reinterpret_cast<const char*>(kFile), sizeof(kFile)};
 }

@@ -38,39 +38,23 @@ class BuiltinEstimator final : public MaskEstimator {
   Network network_;
 };
 
-class NetworkPostfilter final : public Postfilter {
- public:
-  NetworkPostfilter(std::string_view weights, Index channels)
-      : features_(channels), network_(weights) {}
-
-  void process(ComplexIn<float, 3> spectra, In<float, 2> share,
-               ComplexOut<float, 2> beam) override {
-    const FlushDenormals flush;
-    const Index bins = beam.shape[1], known = std::min(bins, kNetworkBins);
-    for (Index t = 0; t < spectra.shape[1]; ++t) {
-      BandRow features[kFeatures], outputs[kMaskKinds];
-      if (!features_.extract(spectra.swapped()[t], beam[t], share[t], features)) continue;
-      network_.step(features, outputs);
-      for (auto& gain : outputs[0]) gain = gain * (1 - kGainFloor) + kGainFloor;
-      float gains[kNetworkBins];
-      features_.bands().interpolate(&outputs[0][0][0], view_of(gains, known));
-      for (Index bin = 0; bin < known; ++bin) beam[t][bin] *= gains[bin];
-      for (Index bin = known; bin < bins; ++bin) beam[t][bin] *= gains[known - 1];
-    }
-  }
-
-  void reset() override {
-    features_.reset();
-    network_.reset();
-  }
-
- private:
+void postfilter(std::string_view weights, ComplexIn<float, 3> spectra, In<float, 2> share,
+                ComplexOut<float, 2> beam) {
   // Some of the unfiltered beam hides the artefacts of the gain from a recogniser.
-  static constexpr float kGainFloor = 0.1f;
-
-  BeamFeatures features_;
-  Network network_;
-};
+  constexpr float kGainFloor = 0.1f;
+  const FlushDenormals flush;
+  const auto features = std::make_unique<BeamFeatures>(spectra.shape[0]);
+  const auto network = std::make_unique<Network>(weights);
+  std::vector<float> gains(beam.shape[1]);
+  for (Index t = 0; t < spectra.shape[1]; ++t) {
+    BandRow rows[kFeatures], outputs[kMaskKinds];
+    if (!features->extract(spectra.swapped()[t], beam[t], share[t], rows)) continue;
+    network->step(rows, outputs);
+    for (auto& gain : outputs[0]) gain = gain * (1 - kGainFloor) + kGainFloor;
+    features->bands().interpolate(&outputs[0][0][0], view_of(gains.data(), gains.size()));
+    for (Index bin = 0; bin < beam.shape[1]; ++bin) beam[t][bin] *= gains[bin];
+  }
+}
 
 // Calls extract(t, rows) for each frame.
 template <class Extract>
@@ -142,7 +126,7 @@ void band_interpolation(Out<float, 2> matrix) {
 MaskKernels mask_kernels() {
   return {make<MaskEstimator, BuiltinEstimator>,
           make<FeatureExtractor, BuiltinExtractor>,
-          make<Postfilter, NetworkPostfilter>,
+          postfilter,
           beam_features,
           median,
           band_interpolation};

@@ -180,6 +180,23 @@ FF_INLINE void store(ComplexLane<T> value, std::complex<T>* to) {
   shuffle<Zip<1, kLanes<T>>>(value.re, value.im, lanes).store(parts + kLanes<T>);
 }
 
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// AVX2 is slow to shuffle across a register's halves, but loads and stores them apart for free.
+FF_INLINE ComplexLane<float> load(const std::complex<float>* from) {
+  const float* parts = reinterpret_cast<const float*>(from);
+  const __m256 a = _mm256_loadu2_m128(parts + 8, parts),
+               b = _mm256_loadu2_m128(parts + 12, parts + 4);
+  return {Lane<float>::of(_mm256_shuffle_ps(a, b, 0x88)),
+          Lane<float>::of(_mm256_shuffle_ps(a, b, 0xdd))};
+}
+
+FF_INLINE void store(ComplexLane<float> value, std::complex<float>* to) {
+  float* parts = reinterpret_cast<float*>(to);
+  _mm256_storeu2_m128(parts + 8, parts, _mm256_unpacklo_ps(value.re.v, value.im.v));
+  _mm256_storeu2_m128(parts + 12, parts + 4, _mm256_unpackhi_ps(value.re.v, value.im.v));
+}
+#endif
+
 // Transposes a square of kLanes rows of kLanes values.
 template <class T>
 FF_INLINE void transpose(const T* from, Index from_stride, T* to, Index to_stride) {

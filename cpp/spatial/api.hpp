@@ -31,10 +31,8 @@ struct FilterKernels {
   // Sums of y conj(probe) over stretches of frames, as (channels, stretches, bins).
   void (*cross_spectra)(ComplexIn<T, 3> spectra, ComplexIn<T, 2> probe, Index stretch_frames,
                         ComplexOut<T, 3> sums);
-  // `first_power`, (frames, bins), stands for the output's in the first iteration, unless it is
-  // empty.
-  void (*wpe)(ComplexIn<T, 3> spectra, In<T, 2> first_power, const WpeConfig& config,
-              ComplexOut<T, 3> output, int threads);
+  void (*wpe)(ComplexIn<T, 3> spectra, const WpeConfig& config, ComplexOut<T, 3> output,
+              int threads);
   // Posteriors (classes, frames, bins). The prior, of that shape, starts the fit and weighs the
   // posteriors of the first `guided_iterations`.
   void (*mixture)(ComplexIn<T, 3> spectra, In<T, 3> prior, Index iterations,

@@ -58,62 +58,61 @@ bool covariances(ComplexIn<T, 3> spectra, In<T, 3> masks, T slack, ComplexOut<T,
   return sound;
 }
 
-// For spectra whose frames lie together, as other libraries keep them: frames go in the lanes.
+// Blocks consecutive blocks of sum over c of conj(weight(c, block)) rows[c], whose rows are packed.
+template <int Blocks, class T, class Weight>
+FF_INLINE void weigh_rows(ComplexIn<T, 2> rows, Index block, Weight weight,
+                          std::complex<T>* output) {
+  ComplexLane<T> totals[Blocks];
+  for (auto& total : totals) total = ComplexLane<T>::zero();
+  const std::complex<T>* row = rows.data + block * kLanes<T>;
+  for (Index c = 0; c < rows.shape[0]; ++c, row += rows.stride[0])
+    for (int n = 0; n < Blocks; ++n)
+      totals[n].add_conj(load(row + n * kLanes<T>), weight(c, block + n));
+  for (int n = 0; n < Blocks; ++n) store(totals[n], output + (block + n) * kLanes<T>);
+}
+
+// The same for whole rows of any strides.
+template <class T, class Weight>
+FF_INLINE void weigh_rows(ComplexIn<T, 2> rows, Weight weight, ComplexOut<T, 1> output) {
+  const Index packed = rows.stride[1] == 1 && output.stride[0] == 1 ? rows.shape[1] / kLanes<T> : 0;
+  Index block = 0;
+  for (; block + 4 <= packed; block += 4) weigh_rows<4>(rows, block, weight, output.data);
+  for (; block < block_count<T>(rows.shape[1]); ++block) {
+    auto total = ComplexLane<T>::zero();
+    for (Index c = 0; c < rows.shape[0]; ++c)
+      total.add_conj(load_block(rows[c], block), weight(c, block));
+    store_block(total, block, output);
+  }
+}
+
+// Follows the input's memory: other libraries keep a bin's frames together, and these go in the
+// lanes.
 template <class T>
-void apply_along_time(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<T, 2> output,
-                      int threads) {
-  const Index channels = spectra.shape[0], blocks = block_count<T>(spectra.shape[1]);
-  const auto work = [&](Index begin, Index end) {
+void apply_weights(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<T, 2> output,
+                   int threads) {
+  const Index channels = spectra.shape[0], frames = spectra.shape[1], bins = spectra.shape[2];
+  const auto along_time = [&](Index begin, Index end) {
     ComplexLane<T> beam[kMaxChannels];
     for (Index bin = begin; bin < end; ++bin) {
       for (Index c = 0; c < channels; ++c)
         beam[c] = {weights[bin][c].real(), weights[bin][c].imag()};
-      const ComplexIn<T, 2> rows = spectra.swapped(0, 2)[bin].swapped();
-      for (Index block = 0; block < blocks; ++block) {
-        auto total = ComplexLane<T>::zero();
-        for (Index c = 0; c < channels; ++c) total.add_conj(load_block(rows[c], block), beam[c]);
-        store_block(total, block, output.swapped()[bin]);
-      }
+      weigh_rows(
+          spectra.swapped(0, 2)[bin].swapped(), [&](Index c, Index) { return beam[c]; },
+          output.swapped()[bin]);
     }
   };
-  parallel_ranges(spectra.shape[2], blocks * channels * 12, threads, work);
-}
-
-template <class T>
-void apply_weights(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<T, 2> output,
-                   int threads) {
-  const Index channels = spectra.shape[0], frames = spectra.shape[1];
-  if (spectra.stride[1] == 1 && frames >= 4 * kLanes<T>)
-    return apply_along_time(weights, spectra, output, threads);
-  const Index blocks = block_count<T>(spectra.shape[2]);
-  // Follow the input's memory: along a frame if its bins are packed, else along time.
-  const Index chunk_frames = spectra.stride[2] == 1 ? 1 : std::clamp<Index>(frames, 1, 256);
-  const auto work = [&](Index begin, Index end) {
-    std::vector<ComplexLane<T>> w(blocks * channels), y(chunk_frames), sums(chunk_frames);
-    for (Index block = 0; block < blocks; ++block)
-      load_block(weights.swapped(), block, &w[block * channels]);
-    for (Index chunk = begin; chunk < end; ++chunk) {
-      const Index first = chunk * chunk_frames, count = std::min(chunk_frames, frames - first);
-      const ComplexIn<T, 2> frame = spectra.swapped()[first];
-      for (Index block = 0; block < blocks; ++block) {
-        const ComplexLane<T>* beam = &w[block * channels];
-        if (chunk_frames == 1) {
-          auto total = ComplexLane<T>::zero();
-          for (Index c = 0; c < channels; ++c) total.add_conj(load_block(frame[c], block), beam[c]);
-          sums[0] = total;
-        } else {
-          std::fill(sums.begin(), sums.end(), ComplexLane<T>::zero());
-          for (Index c = 0; c < channels; ++c) {
-            load_block(spectra[c].slice(0, first, count), block, y.data());
-            for (Index t = 0; t < count; ++t) sums[t].add_conj(y[t], beam[c]);
-          }
-        }
-        store_block(sums.data(), block, output.slice(0, first, count));
-      }
-    }
+  const auto along_bins = [&](Index begin, Index end) {
+    std::vector<ComplexLane<T>> beams(block_count<T>(bins) * channels);
+    for (Index block = 0; block < block_count<T>(bins); ++block)
+      load_block(weights.swapped(), block, &beams[block * channels]);
+    for (Index t = begin; t < end; ++t)
+      weigh_rows(
+          spectra.swapped()[t], [&](Index c, Index block) { return beams[block * channels + c]; },
+          output[t]);
   };
-  parallel_ranges(ceil_div(frames, chunk_frames), chunk_frames * blocks * channels * 12, threads,
-                  work);
+  if (std::abs(spectra.stride[1]) < std::abs(spectra.stride[2]) && frames >= kLanes<T>)
+    return parallel_ranges(bins, block_count<T>(frames) * channels * 12, threads, along_time);
+  parallel_ranges(frames, block_count<T>(bins) * channels * 12, threads, along_bins);
 }
 
 template <class T>
@@ -161,15 +160,14 @@ void wpe_of_one_bin(ComplexIn<T, 2> bin, WpeConfig config, ComplexOut<T, 2> outp
     for (Index t = 0; t < frames; ++t) padded[c * length + lead + t] = bin[c][t];
   const auto stretches = view_of(cleaned.data(), channels, reach + stretch, kLanes<T>);
   Wpe<T>(config, channels, reach + stretch, true)
-      .run({padded.data(), stretches.shape, {length, 1, stretch}}, {}, 0, stretches);
+      .run({padded.data(), stretches.shape, {length, 1, stretch}}, 0, stretches);
   for (Index c = 0; c < channels; ++c)
     for (Index t = 0, place = lead - reach; t < frames; ++t, ++place)
       output[c][t] = stretches[c][reach + place % stretch][place / stretch];
 }
 
 template <class T>
-void wpe(ComplexIn<T, 3> spectra, In<T, 2> first_power, const WpeConfig& config,
-         ComplexOut<T, 3> output, int threads) {
+void wpe(ComplexIn<T, 3> spectra, const WpeConfig& config, ComplexOut<T, 3> output, int threads) {
   const Index frames = spectra.shape[1], unknowns = spectra.shape[0] * config.taps;
   if (spectra.shape[2] == 1 && config.floor_follows_peak && !config.context_frames &&
       !config.skipped_frames)
@@ -177,7 +175,7 @@ void wpe(ComplexIn<T, 3> spectra, In<T, 2> first_power, const WpeConfig& config,
                           output.swapped(0, 2)[0].swapped());
   const auto work = [&](Index begin, Index end) {
     Wpe<T> solver(config, spectra.shape[0], frames);
-    for (Index block = begin; block < end; ++block) solver.run(spectra, first_power, block, output);
+    for (Index block = begin; block < end; ++block) solver.run(spectra, block, output);
   };
   parallel_ranges(block_count<T>(spectra.shape[2]),
                   config.iterations * frames * unknowns * (unknowns + 16), threads, work);

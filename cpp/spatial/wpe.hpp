@@ -32,15 +32,12 @@ class Wpe {
         whitener_(shape_.channels),
         cholesky_(shape_.unknowns()) {}
 
-  void run(ComplexIn<T, 3> spectra, In<T, 2> first_power, Index block, ComplexOut<T, 3> result) {
+  void run(ComplexIn<T, 3> spectra, Index block, ComplexOut<T, 3> result) {
     const Index channels = shape_.channels;
     for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
 
     for (Index iteration = 0; iteration < config_.iterations; ++iteration) {
-      if (iteration == 0 && first_power.shape[0])
-        load_block(first_power, block, weights());
-      else
-        measure_power();
+      measure_power();
       if (config_.context_frames) smooth_power();
       invert_power();
       if (iteration == 0)

@@ -2,7 +2,6 @@
 
 #include <limits>
 #include <memory>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -80,7 +79,6 @@ struct StreamConfig {
   PairConfig pair;
   std::vector<Point> microphones_m;  // if known; NaN for a channel that is not a microphone
   bool outside_masks = false;        // whether the masks will come through process_with_masks
-  std::string postfilter;            // its weights file, for kMvdr; empty: none
 };
 
 // Above 32-bit PCM left unscaled, yet low enough that no sum of squares overflows.
@@ -105,7 +103,6 @@ class Stream {
   virtual void flush(Out<float, 1> output) = 0;
   virtual void reset() = 0;
   virtual void hold(bool held) = 0;
-  virtual void use_postfilter(bool) {}
   virtual Index latency() const = 0;
   virtual Index hop() const = 0;
   // In segment mode, the frames of a segment, and of a segment with its context.

@@ -58,7 +58,7 @@ class Listener {
       for (Index kind = 0; kind < kMaskKinds; ++kind)
         for (Index f = 0; f < bins_; ++f) masks_[kind * bins_ + f] = given[kind == kNoiseMask][f];
     } else {
-      estimator_->process(usable_spectra(), masks());
+      estimator_->process(view_of(usable_spectra_.data(), usable_, 1, bins_), masks());
     }
     const float gain = weigh_frame();
     if (!outside_masks_) {
@@ -70,9 +70,6 @@ class Listener {
     return spectra;
   }
 
-  ComplexIn<float, 3> usable_spectra() const {
-    return view_of(usable_spectra_.data(), usable_, 1, bins_);
-  }
   Out<float, 3> masks() { return view_of(masks_.data(), kMaskKinds, 1, bins_); }
   // It moves on when its channel fails, and does not come back: each move changes the sound.
   Index reference() const { return reference_; }

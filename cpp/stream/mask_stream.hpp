@@ -1,10 +1,9 @@
-// The live beamforming pipeline: masks, dereverberation, beamformer, postfilter.
+// The live beamforming pipeline: masks, dereverberation, beamformer.
 #pragma once
 
 #include "stream/beam_switch.hpp"
 #include "stream/frame_mvdr.hpp"
 #include "stream/listener.hpp"
-#include "stream/live_postfilter.hpp"
 #include "stream/online_wpe.hpp"
 #include "stream/reblocker.hpp"
 #include "stream/segment_mvdr.hpp"
@@ -27,8 +26,6 @@ class MaskStream final : public Reblocker {
       stages_.push_back(&frame_mvdr_.emplace(OnlineMvdrConfig{channels_, bins_}));
     // Rooms absorb quickly above the network's range, and recognisers do not listen there.
     if (config.dereverb) wpe_.emplace(channels_, std::min(bins_, kNetworkBins));
-    if (!config.postfilter.empty())
-      postfilter_.emplace(config.postfilter, channels_, bins_, beamformer().delay_frames());
     reset_stages();
   }
 
@@ -44,7 +41,6 @@ class MaskStream final : public Reblocker {
   void hold(bool held) override {
     for (auto* stage : stages_) stage->hold(held_ = held);
   }
-  void use_postfilter(bool used) override { postfilter_used_ = used; }
   std::array<Index, 2> segment_frames() const override {
     return segment_mvdr_ ? segment_mvdr_->frames() : Stream::segment_frames();
   }
@@ -64,7 +60,6 @@ class MaskStream final : public Reblocker {
   void reset_stages() override {
     listener_.reset();
     synthesis_.reset();
-    if (postfilter_) postfilter_->reset();
     for (auto* stage : stages_) stage->reset();
     follow_channels(listener_.left_out());
     held_ = false;
@@ -88,8 +83,6 @@ class MaskStream final : public Reblocker {
     if (stages_.size() > 1) beam_switch_->observe(spectra);
     beamformer().process(view_of(spectra.data, channels_, 1, bins_), masks[kSpeechMask],
                          masks[kNoiseMask], synthesis_.spectrum());
-    if (postfilter_ && postfilter_used_)
-      postfilter_->step(listener_.usable_spectra(), masks[kTalkerShare], synthesis_.spectrum());
     synthesis_.emit(output);
   }
 
@@ -121,11 +114,10 @@ class MaskStream final : public Reblocker {
   std::optional<SegmentMvdr> segment_mvdr_;
   std::vector<LiveBeamformer<float>*>
       stages_;  // those of the three in use; the last makes the output
-  std::optional<LivePostfilter> postfilter_;
   SlidingSynthesis synthesis_;
   In<float, 3> given_;
   Index next_given_ = 0;
-  bool held_ = false, revises_ = false, postfilter_used_ = true;
+  bool held_ = false, revises_ = false;
 };
 
 }  // namespace farfield

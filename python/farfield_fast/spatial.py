@@ -78,7 +78,6 @@ def wpe(
     *,
     power_floor: float = 1e-4,
     loading: float = 1e-6,
-    power: ArrayLike | None = None,
     out: ComplexArray | None = None,
     threads: int | None = None,
 ) -> ComplexArray:
@@ -90,7 +89,6 @@ def wpe(
 
     power_floor: the least power, relative to the bin's mean.
     loading: relative diagonal loading of the normal equations, after the channels are whitened.
-    power: a guess at the output's, (frames, bins), for the first iteration; by default the input's.
     out: where to write the result, which may be the spectra themselves.
     """
     (values,) = as_complex(spectra)
@@ -100,10 +98,7 @@ def wpe(
     config.loading = check_number("loading", loading, 0, 1e3)
     result = np.empty(values.shape, values.dtype) if out is None else out
     check_shape("out", result, "channels, frames, bins", values.shape)
-    guess = as_mask("power", np.empty((0, 0)) if power is None else power, values.real.dtype)
-    if power is not None:
-        check_shape("power", guess, "frames, bins", values.shape[1:])
-    _core.wpe(values, guess, config, result, thread_count(threads))
+    _core.wpe(values, config, result, thread_count(threads))
     check_finite(result[:, -1], "the spectra")
     return result
 

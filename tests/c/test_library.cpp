@@ -166,21 +166,6 @@ void a_placed_stream_finds_the_direction() {
   ff_stream_destroy(stream);
 }
 
-void the_postfilter_only_weakens() {
-  const ff_config config = ff_default_config(3, 16000);
-  const auto audio = recording(3, 13000), filtered = run(config, audio, 13000);
-  std::vector<float> plain(13000);
-  ff_stream* stream;
-  ff_stream_create(&config, &stream);
-  CHECK(ff_stream_use_postfilter(stream, 0) == FF_OK);
-  ff_stream_process(stream, audio.data(), plain.size(), plain.data());
-  ff_stream_destroy(stream);
-  double excess = 0;
-  for (size_t n = 0; n < plain.size(); ++n)
-    excess += plain[n] * plain[n] - filtered[n] * filtered[n];
-  CHECK(excess > 0);
-}
-
 }  // namespace
 
 int main() {
@@ -196,7 +181,6 @@ int main() {
   nothing_allocates_after_creation(pair);
   chunks_change_nothing(pair);
   a_placed_stream_finds_the_direction();
-  the_postfilter_only_weakens();
   int16_follows_float();
   bad_arguments_get_a_status();
   mvdr_keeps_the_talker_and_nulls_the_noise();

@@ -93,9 +93,6 @@ FF_API ff_status ff_stream_reset(ff_stream* stream);
 /* While held is not 0, the beam stays on whoever spoke before. */
 FF_API ff_status ff_stream_hold_beam(ff_stream* stream, int held);
 
-/* Whether FF_METHOD_MVDR ends with a spectral gain, as it does at first. */
-FF_API ff_status ff_stream_use_postfilter(ff_stream* stream, int used);
-
 /* The talker's azimuth in steps of 30 degrees, from the x axis towards the y axis. NAN before any
  * sound, and for a stream that was not placed. */
 FF_API double ff_stream_direction_deg(const ff_stream* stream);

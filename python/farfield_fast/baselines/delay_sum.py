@@ -16,7 +16,7 @@ from farfield_fast.baselines.delays import (
 from farfield_fast.spatial import spatial_covariance
 
 _STRETCH_FRAMES = 16
-_DELAY_MEMORY, _WEIGHT_MEMORY = 0.7, 0.95  # for each stretch, in both directions
+_DELAY_MEMORY, _WEIGHT_MEMORY = 0.8, 0.95  # for each stretch, in both directions
 
 
 def delay_and_sum(spectra: ComplexArray, reference: int) -> ComplexArray:

@@ -20,17 +20,15 @@ def onset_probe(spectrum: ComplexArray) -> ComplexArray:
     draw each delay to zero.
     """
     power = spectrum.real**2 + spectrum.imag**2
-    usual = power.mean(axis=0) * 0.5 + 1e-30
-    earlier = np.vstack([power[:1], power[:-1]]) * 3 + usual
+    loud = power.mean(axis=0) * 4 + 1e-30
+    earlier = np.vstack([power[:1], power[:-1]]) * 10 + loud
     reciprocal = 1 / (power + 1e-30)
     return np.asarray(spectrum * (np.maximum(1 - earlier * reciprocal, 0) * reciprocal))
 
 
 def correlations(cross_spectra: ComplexArray) -> RealArray:
     """Map (..., bins) to the lags from -LONGEST_LAG to LONGEST_LAG."""
-    taper = np.interp(np.arange(cross_spectra.shape[-1]), [8, 100, 400, BINS], [0, 1, 1, 0]).astype(
-        np.float32
-    )
+    taper = np.interp(np.arange(cross_spectra.shape[-1]), [8, 40, 200, 450], [0, 1, 1, 0]).astype(np.float32)
     circular = np.fft.irfft(cross_spectra * taper, LAGS_PER_FRAME)
     return np.concatenate([circular[..., -LONGEST_LAG:], circular[..., : LONGEST_LAG + 1]], axis=-1)
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from farfield_fast.cli.batch import BATCH_OPTIONS, SEGMENTS_OPTION, Batch
-from farfield_fast.cli.options import REFERENCE_OPTION, chain_options, checked_settings, with_options
+from farfield_fast.cli.options import RECORDING_OPTIONS, chain_options, checked_settings, with_options
 from farfield_fast.corpus.catalogue import is_list, read_catalogue
 from farfield_fast.corpus.enhancing import Enhancing
 from farfield_fast.corpus.jobs import Cut, cuts_by_recording, jobs_for
@@ -20,7 +20,7 @@ from farfield_fast.modes.settings import METHODS, MODES
 @click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("-o", "--output", required=True, type=click.Path(), help="A .wav or .flac file, or a folder.")
 @chain_options(METHODS, MODES)
-@with_options([REFERENCE_OPTION, SEGMENTS_OPTION, *BATCH_OPTIONS])
+@with_options([*RECORDING_OPTIONS, SEGMENTS_OPTION, *BATCH_OPTIONS])
 def enhance(inputs: tuple[Path, ...], output: str, segment_list: Path | None, **options: Any) -> None:
     """Enhance a file, the per-channel files of one recording, folders, a wav.scp or Lhotse manifests.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from farfield_fast._arrays import MAX_CHANNELS, check_number
 from farfield_fast.cli.batch import BATCH_OPTIONS, SEGMENTS_OPTION, Batch
-from farfield_fast.cli.options import chain_options, checked_settings, with_options
+from farfield_fast.cli.options import RECORDING_OPTIONS, chain_options, checked_settings, with_options
 from farfield_fast.corpus.catalogue import Kind, read_catalogue
 from farfield_fast.corpus.jobs import cuts_by_recording, jobs_for
 from farfield_fast.corpus.worker import version_of
@@ -57,7 +57,7 @@ def _decibels(_context: click.Context, _option: click.Parameter, text: str) -> l
 @click.option("--unprocessed", is_flag=True, help="No front end: keep the first microphone.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @chain_options(METHODS, MODES)
-@with_options([SEGMENTS_OPTION, *BATCH_OPTIONS])
+@with_options([*RECORDING_OPTIONS, SEGMENTS_OPTION, *BATCH_OPTIONS])
 def mix(
     inputs: tuple[Path, ...], output: Path, segment_list: Path | None, snrs_db: list[float], **options: Any
 ) -> None:

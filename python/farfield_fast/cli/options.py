@@ -45,9 +45,20 @@ def _reference(_context: click.Context, _option: click.Parameter, text: str | No
     return "best" if text == "best" else int(text)
 
 
-REFERENCE_OPTION = click.option(
-    "--reference", callback=_reference, help="The channel whose view is kept, from 0, or 'best'."
-)
+# For whole recordings; `checked_settings` translates them.
+RECORDING_OPTIONS: list[Decorator] = [
+    click.option(
+        "--reference", callback=_reference, help="The channel whose view is kept, from 0, or 'best'."
+    ),
+    click.option(
+        "--postfilter/--no-postfilter", default=True, help="Spectral gains after a beam of two channels."
+    ),
+    click.option(
+        "--postfilter-weights",
+        type=click.Path(path_type=Path),
+        help="From `farfield train --network postfilter`.",
+    ),
+]
 CHECK_CHANNELS_OPTION = click.option(
     "--check-channels/--no-check-channels", default=True, help="Leave out faulty channels (default)."
 )
@@ -95,12 +106,6 @@ def chain_options(methods: tuple[str, ...], modes: tuple[str, ...]) -> Decorator
                 default=None,
                 help="Remove late reverberation; the default but for delay-sum and differential.",
             ),
-            click.option(
-                "--postfilter/--no-postfilter", default=True, help="A spectral gain after the beam (default)."
-            ),
-            click.option(
-                "--postfilter-weights", type=path, help="From `farfield train --network postfilter`."
-            ),
             GEOMETRY_OPTION,
             CHECK_CHANNELS_OPTION,
             click.option(
@@ -135,8 +140,6 @@ def with_mask_model(options: dict[str, Any]) -> dict[str, Any]:
 def library_options(options: dict[str, Any]) -> dict[str, Any]:
     """Return the keywords that `Settings` and `Stream` take."""
     chosen = with_mask_model(options)
-    own_postfilter = chosen.pop("postfilter_weights")
-    chosen["postfilter"] = chosen["postfilter"] and (own_postfilter or True)
     known = [chosen.pop(name) for name in ("pair", "tdoa", "angle", "spacing")]
     blocker, noise_estimate = chosen.pop("blocker"), chosen.pop("noise_estimate")
     if any(value is not None for value in (*known, blocker, noise_estimate)):
@@ -152,7 +155,9 @@ def library_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def checked_settings(options: dict[str, Any]) -> Settings:
     """A file that cannot be loaded fails here, once, and not for every recording."""
-    settings = Settings(**library_options(options))
+    chosen = library_options(options)
+    own_postfilter = chosen.pop("postfilter_weights")
+    settings = Settings(**chosen | {"postfilter": chosen["postfilter"] and (own_postfilter or True)})
     settings.mask_source()
     settings.postfilter_weights()
     return settings

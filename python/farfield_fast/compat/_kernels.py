@@ -39,11 +39,7 @@ def covariances(spectra: ComplexArray, masks: RealArray, slack: float, threads: 
     check_channel_count(channels)
     result = np.empty((*masks.shape[:-2], bins, channels, channels), spectra.dtype)
     for index in batch_indices(spectra.shape[:-3]):
-        for first in range(0, masks.shape[-3], _core.MAX_CLASSES):
-            some = slice(first, first + _core.MAX_CLASSES)
-            _core.batched_covariances(
-                spectra[index], masks[index][:, some], slack, result[index][:, some], threads
-            )
+        _core.batched_covariances(spectra[index], masks[index], slack, result[index], threads)
     return result
 
 

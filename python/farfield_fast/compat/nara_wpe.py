@@ -59,11 +59,9 @@ def wpe_v8(
         return spectra if inplace else spectra.copy()
     # The core has read the whole of a bin before it writes that bin.
     result = spectra if inplace and spectra.flags.writeable else np.empty_like(spectra)
-    no_guess = np.empty((0, 0), spectra.real.dtype)
     for index in batch_indices(spectra.shape[:-2]):
         _core.wpe(
             spectra[index].transpose(1, 2, 0),
-            no_guess,
             config,
             result[index].transpose(1, 2, 0),
             numpy_threads(),

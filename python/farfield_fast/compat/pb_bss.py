@@ -18,6 +18,7 @@ from farfield_fast.compat import _kernels
 from farfield_fast.compat._kernels import numpy_threads, spread
 
 _SINGULAR = 1e-14
+_TINY = 3000  # values, below which NumPy has finished before the core has been called
 
 
 def get_power_spectral_density_matrix(
@@ -36,16 +37,16 @@ def get_power_spectral_density_matrix(
         mask, normalize = np.ones(given.shape[time_dim], np.float32), True
         mask = mask.reshape((1,) * (given.ndim - 2) + (-1,))
     weights = np.asarray(mask)
-    spectra = as_complex(np.moveaxis(given, (sensor_dim, time_dim), (-2, -1)))[0]
+    (spectra,) = as_complex(_ending_in(given, sensor_dim, time_dim))
     spectra = spectra.astype(complex, copy=False) if weights.dtype == np.float64 else spectra
     several = weights.ndim == given.ndim
-    masks = np.moveaxis(weights, (source_dim, time_dim), (-2, -1)) if several else weights[..., None, :]
+    masks = _ending_in(weights, source_dim, time_dim) if several else weights[..., None, :]
     if masks.ndim != given.ndim or masks.shape[-1] != spectra.shape[-1]:
         raise ValueError(
             f"mask needs shape (..., [sources,] frames) for {spectra.shape}, got {weights.shape}"
         )
     masks = as_weights("mask", masks, spectra.real.dtype)
-    batch = np.broadcast_shapes(spectra.shape[:-2], masks.shape[:-2])
+    batch = _joint_shape(spectra.shape[:-2], masks.shape[:-2])
     sums = _kernels.covariances(_bins_last(spectra, batch), _bins_last(masks, batch), -1, numpy_threads())
     result = sums.swapaxes(-4, -3).reshape(*batch, masks.shape[-2], *sums.shape[-2:])
     if normalize:
@@ -71,7 +72,7 @@ def get_pca_vector(target_psd_matrix: ArrayLike, scaling: str | None = None) -> 
 def get_mvdr_vector(atf_vector: ArrayLike, noise_psd_matrix: ArrayLike) -> ComplexArray:
     """Return N^-1 v / (v^H N^-1 v)."""
     vector, noise = as_complex(atf_vector, *_matrices(noise_psd_matrix))
-    batch, size = np.broadcast_shapes(vector.shape[:-1], noise.shape[:-2]), noise.shape[-1]
+    batch, size = _joint_shape(vector.shape[:-1], noise.shape[:-2]), noise.shape[-1]
     if vector.shape[-1] != size:
         raise ValueError(f"atf_vector needs shape (..., {size}), got {vector.shape}")
     hermitian = spread(np.add(noise, noise.mT.conj(), dtype=complex), (*batch, size, size))
@@ -162,10 +163,12 @@ def phase_correction(vector: ArrayLike) -> ComplexArray:
 
 def apply_beamforming_vector(vector: ArrayLike, mix: ArrayLike) -> ComplexArray:
     """Return w^H y, as (..., frames)."""
+    if isinstance(mix, np.ndarray) and mix.size < _TINY:
+        return np.asarray(np.vecdot(np.asarray(vector)[..., None, :], mix.mT))
     weights, spectra = as_complex(vector, mix)
     if spectra.ndim < 2 or weights.shape[-1:] != spectra.shape[-2:-1]:
         raise ValueError(f"vector needs the channels of mix, got {weights.shape} and {spectra.shape}")
-    batch = np.broadcast_shapes(weights.shape[:-1], spectra.shape[:-2])
+    batch = _joint_shape(weights.shape[:-1], spectra.shape[:-2])
     weights = spread(weights, (*(batch or (1,)), weights.shape[-1]))
     output = _kernels.apply_weights(weights, _bins_last(spectra, batch), numpy_threads())
     return output if batch else output[0]
@@ -267,6 +270,14 @@ def _matrices(*given: ArrayLike) -> list[ComplexArray]:
             raise ValueError(f"a covariance needs shape (..., channels, channels), got {matrix.shape}")
         check_channel_count(matrix.shape[-1])
     return matrices if matrices[0].shape == matrices[-1].shape else list(np.broadcast_arrays(*matrices))
+
+
+def _ending_in(array: Any, second_last: int, last: int) -> Any:
+    return array if (second_last, last) == (-2, -1) else np.moveaxis(array, (second_last, last), (-2, -1))
+
+
+def _joint_shape(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
+    return first if first == second else np.broadcast_shapes(first, second)
 
 
 def _bins_last(array: Any, batch: tuple[int, ...]) -> Any:

@@ -41,8 +41,9 @@ class Findings:
 def examine(source: Source, settings: Settings, notify: Notify) -> Findings:
     given = finite(source.read(source.samples), notify)
     chain, audio = MaskChain(source, settings, notify), condition(given, notify)[0]
+    chain.keeps_input = True
     window, size = chain.listen(audio, 0), frame_size(source.rate_hz)
-    usable, masks, share = window.usable, chain.masks(window), run_network(window.dry, read_weights(None))[2]
+    usable, share = window.usable, run_network(window.dry, read_weights(None))[2]
     reference, spectra = usable.channels[usable.reference], stft(audio, size)[..., :BINS]
 
     cross = (spectra * (spectra[reference].conj() * share[:, :BINS] ** 2)).sum(axis=1)
@@ -58,11 +59,10 @@ def examine(source: Source, settings: Settings, notify: Notify) -> Findings:
         for c, samples in enumerate(given)
     ]
     snr_db = _snr_db(abs(spectra[reference, :, _SPEECH_BINS]) ** 2, share[:, _SPEECH_BINS])
-    beamforms = len(usable.channels) > 1
     direction_deg = None
-    if beamforms and len(usable.points_m) and snr_db is not None:
+    if len(usable.channels) > 1 and len(usable.points_m) and snr_db is not None:
         direction_deg = direction_in(window.spectra, share, usable.points_m[usable.channels], source.rate_hz)
-    output = chain.beam_from(window, masks) if beamforms else window.dry[0]
+    masks, output = chain.masks_and_beam(window)
     remarks = _remarks(channels[reference], len(usable.channels), snr_db, source.samples / source.rate_hz)
     return Findings(
         channels, reference, snr_db, direction_deg, remarks, window.spectra[usable.reference], masks, output

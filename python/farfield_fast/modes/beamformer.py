@@ -11,18 +11,18 @@ from farfield_fast.spatial import apply_weights, spatial_covariance, total_power
 
 _BEAMFORMERS = {"mvdr": mvdr_weights, "gev": gev_weights}
 # Up to 12 s is taken for one utterance, which one beam serves best. In more, the talker may change.
-_ONE_BEAM_FRAMES, _STRETCH_FRAMES = 750, 64
-_DECAY_STRETCHES = 1.5, 3.0  # of the speech and of the noise
+ONE_BEAM_FRAMES, _STRETCH_FRAMES = 750, 64
+_KEPT_PER_STRETCH = 0.55
 
 
 class Beamformer:
     def __init__(self, settings: Settings, reference: int) -> None:
-        self._settings, self._reference = settings, reference
+        self._settings, self.reference = settings, reference
 
     def in_one_pass(self, spectra: ComplexArray, masks: RealArray) -> ComplexArray:
-        settings, threads, reference = self._settings, self._settings.threads, self._reference
+        settings, threads = self._settings, self._settings.threads
         channels, frames, _ = spectra.shape
-        count = 1 if frames <= _ONE_BEAM_FRAMES else frames // max(_STRETCH_FRAMES, 4 * channels)
+        count = 1 if frames <= ONE_BEAM_FRAMES else frames // max(_STRETCH_FRAMES, 4 * channels)
         stretches = [
             slice(*ends) for ends in itertools.pairwise(n * frames // count for n in range(count + 1))
         ]
@@ -34,13 +34,13 @@ class Beamformer:
             axis=1,
         )
         if settings.reference == "best":
-            reference = best_reference(*sums.sum(axis=1), threads=threads)
+            self.reference = best_reference(*sums.sum(axis=1), threads=threads)
         # With hardly more frames than channels, the beam could cancel the very speech that it heard.
         loading = min(max((channels / frames) ** 4, LOADING), 10)
         outputs = []
-        for own, speech, noise in zip(stretches, *map(_faded, sums, _DECAY_STRETCHES), strict=True):
+        for own, speech, noise in zip(stretches, *map(_faded, sums), strict=True):
             weights = _BEAMFORMERS[settings.method](
-                speech, noise, reference, loading=loading, threads=threads
+                speech, noise, self.reference, loading=loading, threads=threads
             )
             outputs.append(apply_weights(weights, spectra[:, own], threads=threads))
         return outputs[0] if count == 1 else np.concatenate(outputs)
@@ -50,9 +50,9 @@ class Beamformer:
         return self.in_one_pass(spectra, _refined(masks, spectra, first_output))
 
 
-def _faded(sums: ComplexArray, decay: float) -> ComplexArray:
+def _faded(sums: ComplexArray) -> ComplexArray:
     """Add to each stretch's sum, in place, those of the others, which fade with their distance."""
-    kept = float(np.exp(-1 / decay))
+    kept = _KEPT_PER_STRETCH
     for earlier, later in itertools.pairwise(sums):
         later += kept * earlier
     sums[:-1] *= 1 - kept**2

@@ -19,11 +19,13 @@ class Window(NamedTuple):
     audio: RealArray  # all channels
     first_frame: int  # in the recording
     usable: Selection
-    spectra: ComplexArray  # of the usable channels
+    spectra: ComplexArray  # of the usable channels; WPE overwrites them unless the chain `keeps_input`
     dry: ComplexArray  # the same after WPE, if that is used
 
 
 class Chain(ABC):
+    keeps_input = False
+
     def __init__(self, source: Source, settings: Settings, notify: Notify) -> None:
         self.settings, self.notify, self.rate_hz = settings, notify, source.rate_hz
 
@@ -42,7 +44,9 @@ class Chain(ABC):
             self.settings = replace(self.settings, geometry=usable.points_m)
         if len(usable.channels) < len(spectra):
             spectra = spectra[usable.channels]
-        dry = dereverberate(spectra, threads, self.notify) if self.settings.dereverberates else spectra
+        dry = spectra
+        if self.settings.dereverberates:
+            dry = dereverberate(spectra, threads, self.notify, out=None if self.keeps_input else spectra)
         return Window(audio, first_frame, usable, spectra, dry)
 
     @abstractmethod

@@ -57,7 +57,6 @@ def enhance_live(source: Source, settings: Settings, notify: Notify) -> Iterator
         mode=settings.mode,
         masks=settings.masks,
         dereverb=settings.dereverb,
-        postfilter=settings.postfilter,
         geometry=usable.points_m[channels] if settings.method == "differential" else None,
         threads=settings.threads,
         reference=channels.index(reference),

@@ -1,10 +1,13 @@
-"""The offline chain of the mask-based methods: WPE, masks, covariances, beamformer, postfilter."""
+"""The offline chain of the mask-based methods: WPE, masks, covariances, beamformer."""
 
 import numpy as np
 
 from farfield_fast._arrays import ComplexArray, RealArray, check_shape
-from farfield_fast.modes.beamformer import Beamformer
+from farfield_fast.blocking.pair import Pair
+from farfield_fast.modes.beamformer import ONE_BEAM_FRAMES, Beamformer
 from farfield_fast.modes.chain import Chain, Window
+from farfield_fast.modes.levelling import levelling_gains
+from farfield_fast.modes.pair_chain import blocked
 from farfield_fast.modes.settings import Settings
 from farfield_fast.modes.source import Source
 from farfield_fast.networks.built_in import postfiltered, run_network
@@ -19,12 +22,22 @@ class MaskChain(Chain):
     def __init__(self, source: Source, settings: Settings, notify: Notify) -> None:
         super().__init__(source, settings, notify)
         self._masks, self._postfilter = mask_source_for(source, settings), settings.postfilter_weights()
+        self.keeps_input = isinstance(self._masks, Network)
 
     def beam(self, window: Window) -> ComplexArray:
-        return self.beam_from(window, self.masks(window))
+        return self.masks_and_beam(window)[1]
 
-    def masks(self, window: Window) -> RealArray:
-        """Return speech and noise masks, (2, frames, bins), and from the built-in network the share too."""
+    def masks_and_beam(self, window: Window) -> tuple[RealArray, ComplexArray]:
+        """The masks are (2, frames, bins), and from the built-in network the share too."""
+        if window.dry.shape[1] <= ONE_BEAM_FRAMES:
+            return (masks := self._masks_of(window)), self._beam_from(window, masks)
+        gains = levelling_gains(window.dry)
+        window = window._replace(
+            dry=np.multiply(window.dry, gains, out=None if self.keeps_input else window.dry)
+        )
+        return (masks := self._masks_of(window)), self._beam_from(window, masks) / gains
+
+    def _masks_of(self, window: Window) -> RealArray:
         if isinstance(self._masks, bytes):
             return run_network(window.dry, self._masks)
         frames = window.spectra.shape[1]
@@ -40,12 +53,26 @@ class MaskChain(Chain):
             self._masks.masks_of(grid.for_network(spectra)), grid.nearest_frames(0, frames)
         )
 
-    def beam_from(self, window: Window, masks: RealArray) -> ComplexArray:
+    def _beam_from(self, window: Window, masks: RealArray) -> ComplexArray:
         beamformer = Beamformer(self.settings, window.usable.reference)
         if len(masks) == 2:
             return beamformer.in_one_pass(window.dry, masks)
         beam = beamformer.in_two_passes(window.dry, masks)
-        return postfiltered(beam, window.dry, masks[2], self._postfilter) if self._postfilter else beam
+        # Two microphones have one null to spend, and leave so much noise that a recogniser gains
+        # more from spectral gains than it loses to their artefacts. With more, it does not.
+        if len(window.dry) != 2 or not self._postfilter:
+            return beam
+        beam = with_blocker(beam, window.dry, masks, beamformer.reference, self.rate_hz)
+        return postfiltered(beam, window.dry, masks[2], self._postfilter)
+
+
+def with_blocker(
+    beam: ComplexArray, spectra: ComplexArray, masks: RealArray, reference: int, rate_hz: int
+) -> ComplexArray:
+    """Return the mean of a pair's beam and of its blocking-wiener output, whose errors differ."""
+    size = frame_size(rate_hz)
+    ordered, samples = spectra[::-1] if reference else spectra, (len(beam) - 3) * size // 4
+    return (beam + stft(blocked(ordered, masks, samples, rate_hz, Pair()), size, threads=1)) / 2
 
 
 def mask_source_for(source: Source, settings: Settings) -> MaskSource:

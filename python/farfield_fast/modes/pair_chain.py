@@ -4,14 +4,15 @@ from typing import cast
 
 import numpy as np
 
+from farfield_fast import _core
 from farfield_fast._arrays import ComplexArray, RealArray
 from farfield_fast.blocking.blocker import fit
 from farfield_fast.blocking.pair import Pair, describe_pair
-from farfield_fast.blocking.scene import observe
 from farfield_fast.modes.channels import Selection, select_channels
 from farfield_fast.modes.offline import dereverberate
 from farfield_fast.modes.settings import Settings
 from farfield_fast.modes.source import Source
+from farfield_fast.networks.built_in import run_network
 from farfield_fast.notes import Notify
 from farfield_fast.transforms import frame_size, istft, stft
 
@@ -28,16 +29,21 @@ class PairChain:
         channels = choose_pair(spectra, select_channels(spectra, settings, self._notify), self._named)
         if len(audio) > 2 == len(channels) and not self._named:
             self._notify(describe_pair(*channels))
-        audio = audio[channels]
+        dry = spectra[channels]
         if settings.dereverberates:
-            dry = dereverberate(spectra[channels], settings.threads, self._notify)
-            audio = istft(dry, audio.shape[1], threads=settings.threads)
-        if len(audio) == 2:
-            scene = observe([audio], self._rate_hz, self._weights)
-            blocker = pair.blocker or fit([audio], self._rate_hz, scene, pair.known_tdoa_s(), pair.spacing_m)
-            audio = blocker.filter(audio, scene, pair.spacing_m, pair.wiener, outputs=1)
-        output: RealArray = audio[0]
-        return output
+            dereverberate(dry, settings.threads, self._notify, out=dry)
+        if len(dry) == 1:
+            return istft(dry[0], audio.shape[1], threads=settings.threads)
+        return blocked(dry, run_network(dry, self._weights), audio.shape[1], self._rate_hz, pair)
+
+
+def blocked(spectra: ComplexArray, masks: RealArray, samples: int, rate_hz: int, pair: Pair) -> RealArray:
+    """Return the Wiener filter's output, for two channels and the built-in network's masks."""
+    audio, scene = istft(spectra, samples, threads=1), _core.PairScene(spectra.shape[2], 1.0)
+    scene.observe(spectra.astype(np.complex64, copy=False), masks)
+    blocker = pair.blocker or fit([audio], rate_hz, scene, pair.known_tdoa_s(), pair.spacing_m)
+    output: RealArray = blocker.filter(audio, scene, pair.spacing_m, pair.wiener, outputs=1)[0]
+    return output
 
 
 def choose_pair(spectra: ComplexArray, usable: Selection, named: tuple[int, int] | None) -> list[int]:

@@ -50,7 +50,7 @@ def enhance(
     masks: a weights file from ``farfield train``; your own network, as `MaskModel` takes it; or a
         (speech, noise) pair of (frames, bins) arrays for ``stft(audio, frame_size(sample_rate))``.
     dereverb: remove late reverberation with WPE, as all but delay-sum and differential do by default.
-    postfilter: follow a beam from the built-in network with a spectral gain, or the path of its weights.
+    postfilter: follow an offline beam of just two channels with spectral gains; or the path of its weights.
     reference: the channel whose view of the talker is kept, or "best" for the best output SNR.
         The default is the first sound one.
     check_channels: leave out dead, crackling, duplicate, processed and loopback channels.

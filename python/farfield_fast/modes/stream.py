@@ -13,7 +13,7 @@ from farfield_fast.blocking.scene import spacing_seconds
 from farfield_fast.geometry import Geometry, place
 from farfield_fast.health import NOT_FINITE, describe_fault
 from farfield_fast.modes.fed_stream import FedStream
-from farfield_fast.modes.settings import STREAM_MODES, Postfilter, Segments, Settings
+from farfield_fast.modes.settings import STREAM_MODES, Segments, Settings
 from farfield_fast.networks.built_in import read_weights
 from farfield_fast.networks.loading import Masks
 from farfield_fast.notes import Notify, warn
@@ -38,7 +38,6 @@ class Stream:
         mode: str = "frame",
         masks: Masks = None,
         dereverb: bool | None = None,
-        postfilter: Postfilter = True,
         reference: int | None = None,
         check_channels: bool = True,
         geometry: Geometry | None = None,
@@ -55,7 +54,6 @@ class Stream:
             mode=mode,
             masks=masks,
             dereverb=dereverb,
-            postfilter=postfilter,
             geometry=geometry,
             segments=segments,
             pair=pair,
@@ -91,7 +89,6 @@ class Stream:
         source = settings.mask_source()
         config.outside_masks = not isinstance(source, bytes)
         if isinstance(source, bytes):
-            config.postfilter = settings.postfilter_weights() if method == "mvdr" else b""
             self._core = _core.Stream(config, source)
         else:
             self._core = FedStream(config, read_weights(None), source)

@@ -26,7 +26,7 @@ def postfiltered(
 ) -> ComplexArray:
     """Return the (frames, bins) beam, which may be overwritten, times the postfilter's gains."""
     single = beam.astype(np.complex64, copy=False)
-    _core.Postfilter(weights, len(spectra)).process(spectra.astype(np.complex64, copy=False), share, single)
+    _core.postfilter(weights, spectra.astype(np.complex64, copy=False), share, single)
     return single.astype(beam.dtype, copy=False)
 
 

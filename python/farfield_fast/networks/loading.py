@@ -105,7 +105,7 @@ def _load_file(
     with path.open("rb") as file:
         start, suffix = file.read(4), path.suffix.lower()
     is_torch, is_onnx = start.startswith((b"PK", b"\x80")), suffix == ".onnx" or start.startswith(b"\x08")
-    if start == b"FFMN" or not (is_torch or is_onnx or suffix in (".npy", ".npz")):
+    if start == b"FFMN" or suffix == ".ffw" or not (is_torch or is_onnx or suffix in (".npy", ".npz")):
         if options:
             raise ValueError(f"{path} is not an ONNX or Torch network, so it takes no options")
         return read_weights(path)

@@ -21,7 +21,7 @@ from farfield_fast.training.onnx_export import export_built_in
 # Long enough for the features' running means to settle. A network that has never seen them settled
 # comes to take speech for noise after a few seconds.
 FRAMES = 560
-MICROPHONES = {1: 0.01, 2: 0.19, 3: 0.06, 4: 0.28, 5: 0.05, 6: 0.1, 7: 0.14, 8: 0.17}
+_MICROPHONES = {1: 0.01, 2: 0.19, 3: 0.06, 4: 0.28, 5: 0.05, 6: 0.1, 7: 0.14, 8: 0.17}
 
 
 def _example(spectra: ComplexArray, target: ComplexArray, rng: np.random.Generator) -> Example:
@@ -40,7 +40,7 @@ def _example(spectra: ComplexArray, target: ComplexArray, rng: np.random.Generat
 class BuiltInLesson(Lesson):
     name, learning_rate, cross_entropy_share = "built-in", 0.004, 0.2
     weights_name = "masks.ffw"
-    syllabus = Syllabus(FRAMES, MICROPHONES, _example)
+    syllabus = Syllabus(FRAMES, _MICROPHONES, _example)
     network: MaskNetwork
 
     def __init__(self, device: str) -> None:

@@ -1,4 +1,4 @@
-"""Training the postfilter, on what the offline and the live chain put out."""
+"""Training the postfilter, on what the offline chain makes of two microphones."""
 
 from pathlib import Path
 
@@ -9,32 +9,24 @@ from torch import Tensor
 from farfield_fast import _core
 from farfield_fast._arrays import ComplexArray
 from farfield_fast.modes.beamformer import Beamformer
+from farfield_fast.modes.mask_chain import with_blocker
 from farfield_fast.modes.offline import dereverberate
-from farfield_fast.modes.recordings import enhance
 from farfield_fast.modes.settings import Settings
 from farfield_fast.networks.built_in import BANDS, FEATURES, read_weights, run_network
 from farfield_fast.training.criteria import BINS, band_interpolation
 from farfield_fast.training.examples import Example, Syllabus
-from farfield_fast.training.lessons.built_in import FRAMES, MICROPHONES, BuiltInLesson
-from farfield_fast.transforms import istft, stft
+from farfield_fast.training.lessons.built_in import FRAMES, BuiltInLesson
+from farfield_fast.training.sounds import RATE_HZ
 
-_LIVE_SHARE = 0.35
 _FLOOR = 0.03  # relative to the band's mean power
 _LOST_SPEECH_WEIGHT = 2
 
 
-def _example(spectra: ComplexArray, target: ComplexArray, rng: np.random.Generator) -> Example:
-    live = rng.random() < _LIVE_SHARE
-    heard = spectra if live else dereverberate(spectra, threads=1, notify=print)
+def _example(spectra: ComplexArray, target: ComplexArray, _rng: np.random.Generator) -> Example:
+    heard = dereverberate(spectra, threads=1, notify=print)
     masks = run_network(heard, read_weights(None))
-    if live:
-        audio = istft(spectra, threads=1)
-        output = enhance(
-            audio, 16000, mode="frame", postfilter=False, check_channels=False, reference=0, threads=1
-        )
-        beam = stft(output, threads=1)[:FRAMES]
-    else:
-        beam = Beamformer(Settings(threads=1), reference=0).in_two_passes(heard, masks)
+    beam = Beamformer(Settings(threads=1), reference=0).in_two_passes(heard, masks)
+    beam = with_blocker(beam, heard, masks, 0, RATE_HZ)
     features = np.empty((FRAMES, FEATURES, BANDS), np.float32)
     _core.beam_features(heard, masks[2], beam, features)
 
@@ -53,7 +45,7 @@ class PostfilterLesson(BuiltInLesson):
     """The built-in network's layers, with other features. Its first output is the gain."""
 
     name, weights_name, uses = "postfilter", "postfilter.ffw", 6
-    syllabus = Syllabus(FRAMES, {n: chance / 0.99 for n, chance in MICROPHONES.items() if n > 1}, _example)
+    syllabus = Syllabus(FRAMES, {2: 1.0}, _example)
 
     def loss(self, batch: list[Example], log_mel: bool) -> tuple[Tensor, dict[str, float]]:
         wanted, heard = (self._tensor(np.stack([e[field] for e in batch], 1)) for field in (1, 2))
