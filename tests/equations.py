@@ -51,7 +51,7 @@ def gev(speech, noise, reference):
     return weights * (response / abs(response))[:, None]
 
 
-def wpe(spectra, taps, delay, iterations, power_floor=1e-4):
+def wpe(spectra, taps, delay, iterations, power_floor=1e-4, stretches=1):
     y = spectra.astype(complex).transpose(2, 0, 1)
     lags = range(delay, delay + taps)
     past = np.concatenate([np.pad(y, [(0, 0), (0, 0), (lag, 0)])[..., : y.shape[2]] for lag in lags], 1)
@@ -59,7 +59,11 @@ def wpe(spectra, taps, delay, iterations, power_floor=1e-4):
     for _ in range(iterations):
         power = np.mean(abs(x) ** 2, 1, keepdims=True)
         weighted = past / np.maximum(power, power_floor * power.mean(2, keepdims=True))
-        x = y - np.linalg.solve(weighted @ past.conj().mT, weighted @ y.conj().mT).conj().mT @ past
+        x, stretch = np.empty_like(y), np.arange(y.shape[2]) * stretches // y.shape[2]
+        for own in range(stretches):
+            faded = weighted * np.exp(-abs(stretch - own))
+            filters = np.linalg.solve(faded @ past.conj().mT, faded @ y.conj().mT)
+            x[..., stretch == own] = (y - filters.conj().mT @ past)[..., stretch == own]
     return x.transpose(1, 2, 0)
 
 

@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ import farfield_fast as ff
 from command import farfield
 from equations import error_db
 from farfield_fast.io import writing
-from scenes import EXAMPLES, RATE, scene
+from farfield_fast.io.reading import Recording
+from scenes import EXAMPLES, RATE, scene, sdr_db
 
 AUDIO = scene().audio[:, :48000]
 
@@ -232,3 +234,32 @@ def test_a_recording_in_a_subfolder_is_never_replaced(folder):
 def test_joining_whole_arrays_is_pointed_out():
     shutil.copy("in.wav", "other.wav")
     assert "one recording of 8 channels" in farfield("enhance", "in.wav", "other.wav", "-o", "out.wav")
+
+
+def test_the_channel_that_opus_takes_for_the_subwoofer_is_left_out():
+    audio, target = scene(6, snr_db=10)
+    soundfile.write("six.opus", audio.T, RATE, "OPUS", format="OGG")
+    assert "channel 5 is left out" in farfield("enhance", "six.opus", "-o", "out.wav")
+    assert sdr_db(soundfile.read("out.wav")[0], target[0]) > sdr_db(audio[0], target[0])
+
+
+def test_a_size_that_wrapped_past_4_gib_is_read_to_the_end(folder):
+    soundfile.write("wrapped.wav", AUDIO.T, RATE, "PCM_16")
+    os.truncate("wrapped.wav", (folder / "wrapped.wav").stat().st_size + (1 << 32))
+    notes = []
+    with Recording([folder / "wrapped.wav"], notes.append) as recording:
+        assert recording.samples == AUDIO.shape[1] + (1 << 29)
+        recording.seek(40000)
+        np.testing.assert_allclose(recording.read(8000), AUDIO[:, 40000:], atol=1e-4)
+    assert "wrong length" in notes[0]
+
+
+def test_memory_does_not_grow_with_the_length():
+    peaks = []
+    for repeats in 16, 48:
+        soundfile.write("long.wav", np.tile(AUDIO[:3], repeats).T, RATE)
+        tracemalloc.start()
+        farfield("enhance", "long.wav", "-o", "out.wav", "--no-dereverb")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]

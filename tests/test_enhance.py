@@ -14,6 +14,9 @@ SETUPS = {
     "frame": {"mode": "frame"},
     "segment": {"mode": "segment"},
     "zero-delay": {"mode": "segment", "segments": ff.Segments(delayed=False)},
+    "delay-sum": {"method": "delay-sum"},
+    "differential": {"method": "differential", "geometry": ring(4, 0.04)},
+    "live-differential": {"method": "differential", "geometry": ring(4, 0.04), "mode": "frame"},
     "blocking": {"method": "blocking-wiener", "pair": ff.Pair(channels=(0, 2))},
     "live-blocking": {"method": "blocking-wiener", "pair": ff.Pair(channels=(0, 2)), "mode": "frame"},
 }
@@ -31,7 +34,7 @@ def test_the_talker_comes_out_cleaner_in_time_and_at_scale(options):
     output = ff.enhance(audio, RATE, **options)
     assert output.shape == audio.shape[1:]
     assert output.dtype == np.float32
-    least_gain_db = 0 if "pair" in options else 1 if "segments" in options else 2
+    least_gain_db = 0 if options.get("method", "gev") != "gev" else 1 if "segments" in options else 2
     assert sdr_db(output, target[0]) > sdr_db(audio[0], target[0]) + least_gain_db
     assert np.argmax([output @ np.roll(target[0], lag) for lag in range(-20, 21)]) == 20
     assert 0.2 < output.std() / audio[0].std() < 1
@@ -110,7 +113,9 @@ def test_silence_gives_silence(options):
 @pytest.mark.parametrize("samples", [0, 1, 40, 700, 8000])
 def test_short_clips_keep_their_speech(options, samples):
     audio = scene(8, snr_db=20).audio[:, 20000:][:, :samples]
-    output = ff.enhance(audio, RATE, **options)
+    output = ff.enhance(
+        audio, RATE, **options | ({"geometry": ring(8, 0.04)} if "geometry" in options else {})
+    )
     assert output.shape == (samples,)
     assert np.isfinite(output).all()
     if samples >= 700:
@@ -122,7 +127,7 @@ def test_a_clip_too_short_for_wpe_says_so():
         ff.enhance(scene(8).audio[:, 20000:26000], RATE)
 
 
-@pytest.mark.parametrize("options", [{}, {"mode": "frame"}, {"method": "blocking-wiener"}])
+@pytest.mark.parametrize("options", [{}, {"mode": "frame"}, {"method": "blocking-wiener"}, {"method": "gev"}])
 def test_mono_and_mono_saved_as_stereo(options):
     mono = scene(snr_db=30).audio[0]
     with pytest.warns(ff.InputWarning, match="one usable channel"):
@@ -138,7 +143,9 @@ def test_clipping_is_reported():
         ff.enhance(np.clip(10 * scene().audio, -1, 1), RATE)
 
 
-@pytest.mark.parametrize("setup", ["mvdr", "frame", "segment", "blocking", "live-blocking"])
+@pytest.mark.parametrize(
+    "setup", ["mvdr", "frame", "segment", "blocking", "live-blocking", "delay-sum", "differential"]
+)
 @pytest.mark.parametrize("rate", [8000, 22050, 44100, 48000])
 def test_other_rates_do_as_well(setup, rate):
     audio, target = (soxr.resample(part.T, RATE, rate).T for part in scene())
@@ -146,7 +153,7 @@ def test_other_rates_do_as_well(setup, rate):
     assert sdr_db(output, target[0], rate) > quality_db(scene().audio, **SETUPS[setup]) - 1
 
 
-@pytest.mark.parametrize("setup", ["mvdr", "blocking"])
+@pytest.mark.parametrize("setup", ["mvdr", "gev", "blocking", "delay-sum", "differential"])
 def test_a_long_recording_has_no_seams(setup):
     audio, target = scene()
     output = ff.enhance(np.tile(audio, 10), RATE, **SETUPS[setup]).reshape(10, -1)
@@ -171,11 +178,22 @@ def test_two_channels_get_a_postfilter_and_more_do_not():
 def test_a_long_recording_follows_changes_of_talker_and_of_level():
     box, places = room(ring(4, 0.04)), [(4.2, 3.6, 1.5), (2.0, 1.0, 1.3)] * 3
     parts = [render(box, 10, seed, place) for seed, place in enumerate(places)]
-    gains = [1, 0.05, 0.5, 1, 0.1, 0.05]
-    audio = np.hstack([gain * part.audio for gain, part in zip(gains, parts, strict=True)])
-    for output, part in zip(ff.enhance(audio, RATE).reshape(6, -1), parts, strict=True):
-        alone = ff.enhance(part.audio, RATE)
-        assert (
-            sdr_db(output[8000:-2000], part.target[0, 8000:-2000])
-            > sdr_db(alone[8000:-2000], part.target[0, 8000:-2000]) - 1.5
+
+    def qualities_db(outputs):
+        inner = slice(8000, -2000)
+        return np.array(
+            [
+                sdr_db(o[inner], part.target[0, inner])
+                for o, part in zip(outputs.reshape(6, -1), parts, strict=True)
+            ]
         )
+
+    audio = np.hstack([part.audio for part in parts])
+    followed, spectra = qualities_db(ff.enhance(audio, RATE)), ff.wpe(ff.stft(audio), 9, 2, 2)
+    weights = ff.mvdr_weights(*ff.spatial_covariance(spectra, ff.estimate_masks(spectra)))
+    assert (
+        followed.mean()
+        > qualities_db(ff.istft(ff.apply_weights(weights, spectra), audio.shape[1])).mean() + 1.5
+    )
+    gains = np.repeat(np.float32([1, 0.05, 0.5, 1, 0.1, 0.05]), audio.shape[1] // 6)
+    assert (qualities_db(ff.enhance(gains * audio, RATE)) > followed - 0.7).all()

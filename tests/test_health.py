@@ -42,10 +42,10 @@ def test_a_faulty_reference_is_left_out_and_changes_nothing(fault):
     audio = scene().audio
     spoiled = np.vstack([make(audio), audio]).astype(np.float32)
     assert ff.check_channels(spoiled, RATE) == {0: reason}
-    for mode in "offline", "frame":
+    for options in {}, {"mode": "frame"}, {"mode": "segment"}, {"method": "delay-sum"}:
         with pytest.warns(ff.InputWarning, match="channel 0 is left out"):
-            output = ff.enhance(spoiled, RATE, mode=mode)
-        clean = ff.enhance(audio, RATE, mode=mode)
+            output = ff.enhance(spoiled, RATE, **options)
+        clean = ff.enhance(audio, RATE, **options)
         assert sdr_db(output, scene().target[0]) > sdr_db(clean, scene().target[0]) - 0.5
 
 

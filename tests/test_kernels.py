@@ -7,6 +7,7 @@ import equations
 import farfield_fast as ff
 from equations import error_db
 from farfield_fast import _core
+from scenes import scene
 
 pytestmark = pytest.mark.usefixtures("instruction_set")
 precisions = pytest.mark.parametrize(
@@ -249,3 +250,11 @@ def test_threads_change_nothing():
         return ff.istft(np.stack([enhanced, *spectra]), threads=threads)
 
     np.testing.assert_array_equal(chain(1), chain(5))
+
+
+@pytest.mark.usefixtures("instruction_set")
+def test_wpe_with_a_filter_for_each_stretch_and_in_place():
+    spectra = ff.stft(scene().audio.astype(np.float64))[:, :360, 10::25]
+    expected = equations.wpe(spectra, 4, 2, 2, stretches=3)
+    assert ff.wpe(spectra, 4, 2, 2, loading=0, memory_frames=110, out=spectra) is spectra
+    assert error_db(spectra, expected) < -100

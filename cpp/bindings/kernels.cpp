@@ -93,6 +93,7 @@ void bind_kernels(py::module_& module) {
       .def_readwrite("iterations", &WpeConfig::iterations)
       .def_readwrite("context_frames", &WpeConfig::context_frames)
       .def_readwrite("skipped_frames", &WpeConfig::skipped_frames)
+      .def_readwrite("memory_frames", &WpeConfig::memory_frames)
       .def_readwrite("loading", &WpeConfig::loading)
       .def_readwrite("power_floor", &WpeConfig::power_floor)
       .def_readwrite("floor_follows_peak", &WpeConfig::floor_follows_peak);

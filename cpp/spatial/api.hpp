@@ -12,6 +12,9 @@ struct WpeConfig {
   Index taps = 10, delay = 3, iterations = 3;
   Index context_frames = 0;  // on either side, over which the power is averaged
   Index skipped_frames = 0;  // at the start, which the statistics leave out
+  // Each stretch of about this length gets its own filter, to which each farther one counts 1/e
+  // less.
+  Index memory_frames = 0;  // 0: one filter
   double loading = 0;
   // The least power, relative to the bin's mean; digital silence is then left out. Or relative to
   // its peak, and silence counts.

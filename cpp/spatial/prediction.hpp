@@ -34,6 +34,14 @@ struct PredictionSums {
     for (C& entry : cross) entry *= gain;
   }
 
+  void blend(Lane<T> own_gain, const PredictionSums& other, Lane<T> gain) {
+    const auto mix = [&](C* to, const C* from, Index count) {
+      for (Index n = 0; n < count; ++n) to[n] = to[n] * own_gain + from[n] * gain;
+    };
+    mix(past[0], other.past[0], past.size() * (past.size() + 1) / 2);
+    mix(cross.data(), other.cross.data(), cross.size());
+  }
+
   // Adds frames [0, frames). y is read from frame -reach(); `weights` must be zero for
   // reach() frames on either side.
   //

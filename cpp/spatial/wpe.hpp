@@ -25,9 +25,10 @@ class Wpe {
         whitened_(shape_.channels * stride_, C::zero()),
         output_(whitened_),
         weights_(frames + 2 * shape_.reach() + kTileFrames, T(0)),
-        unsmoothed_(config.context_frames ? frames : 0),
+        scratch_(weights_),
         filters_(shape_.channels * shape_.unknowns()),
-        sums_(shape_),
+        sums_(config.memory_frames ? std::max<Index>(frames / config.memory_frames, 1) : 1,
+              PredictionSums<T>(shape_)),
         spatial_(shape_.channels),
         whitener_(shape_.channels),
         cholesky_(shape_.unknowns()) {}
@@ -44,14 +45,14 @@ class Wpe {
         whiten();
       else
         for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
-      sums_.clear();
-      sums_.add(whitened(), weights(), frames_);
-      if (one_bin_) sums_.past.pool_lanes(), pool_lanes(sums_.cross);
-      sums_.solve(cholesky_, config_.loading, filters_.data());
-      colour_filters();
-      for (Index t = 0; t < frames_; t += kTileFrames)
-        subtract_prediction<kTileFrames>(shape_, filters_.data(), whitened().from(0, t),
-                                         {output(0) + t, stride_}, output(0) + t, stride_);
+      gather_sums();
+      for (std::size_t stretch = 0; stretch < sums_.size(); ++stretch) {
+        sums_[stretch].solve(cholesky_, config_.loading, filters_.data());
+        colour_filters();
+        for (Index t = start_of(stretch), end = start_of(stretch + 1); t < end; t += kTileFrames)
+          subtract_prediction<kTileFrames>(shape_, filters_.data(), whitened().from(0, t),
+                                           {output(0) + t, stride_}, output(0) + t, stride_);
+      }
     }
     for (Index c = 0; c < channels; ++c) store_block(output(c), block, result[c]);
   }
@@ -60,6 +61,30 @@ class Wpe {
   C* output(Index channel) { return &output_[channel * stride_ + shape_.reach()]; }
   Signals<T> whitened() const { return {&whitened_[shape_.reach()], stride_}; }
   Lane<T>* weights() { return &weights_[shape_.reach()]; }
+
+  Index start_of(Index stretch) const {
+    return std::min(
+        ceil_div(frames_, kTileFrames) * stretch / static_cast<Index>(sums_.size()) * kTileFrames,
+        frames_);
+  }
+
+  void gather_sums() {
+    const Index reach = shape_.reach(), last = sums_.size() - 1;
+    for (Index stretch = 0; stretch <= last; ++stretch) {
+      const Index first = start_of(stretch), count = start_of(stretch + 1) - first;
+      std::fill_n(scratch_.begin(), count + 2 * reach, T(0));
+      std::copy_n(weights() + first, count, &scratch_[reach]);
+      sums_[stretch].clear();
+      sums_[stretch].add(whitened().from(0, first), &scratch_[reach], count);
+    }
+    if (one_bin_) sums_[0].past.pool_lanes(), pool_lanes(sums_[0].cross);
+    // A pass each way spreads every stretch to all others.
+    const T kept = std::exp(T(-1));
+    for (Index stretch = 1; stretch <= last; ++stretch)
+      sums_[stretch].blend(T(1), sums_[stretch - 1], kept);
+    for (Index stretch = last - 1; stretch >= 0; --stretch)
+      sums_[stretch].blend(1 - kept * kept, sums_[stretch + 1], kept);
+  }
 
   void measure_power() {
     Lane<T>* power = weights();
@@ -71,16 +96,16 @@ class Wpe {
   }
 
   void smooth_power() {
-    std::copy_n(weights(), frames_, unsmoothed_.begin());
+    std::copy_n(weights(), frames_, scratch_.begin());
     const Index reach = config_.context_frames;
     for (Index t = 0; t < frames_; ++t) {
       // A running sum would lose the quiet frames that follow loud ones to rounding.
       const Index first = std::max<Index>(t - reach, 0), end = std::min(t + reach + 1, frames_);
-      weights()[t] = t > 0 && reach >= frames_
-                         ? weights()[0]
-                         : std::accumulate(unsmoothed_.begin() + first, unsmoothed_.begin() + end,
-                                           Lane<T>(T(0))) *
-                               (T(1) / (end - first));
+      weights()[t] =
+          t > 0 && reach >= frames_
+              ? weights()[0]
+              : std::accumulate(scratch_.begin() + first, scratch_.begin() + end, Lane<T>(T(0))) *
+                    (T(1) / (end - first));
     }
   }
 
@@ -132,9 +157,9 @@ class Wpe {
   PredictionShape shape_;
   Index frames_, stride_;
   std::vector<C> whitened_, output_;
-  std::vector<Lane<T>> weights_, unsmoothed_;
+  std::vector<Lane<T>> weights_, scratch_;
   std::vector<C> filters_;
-  PredictionSums<T> sums_;
+  std::vector<PredictionSums<T>> sums_;
   Triangle<T> spatial_;
   Cholesky<T> whitener_, cholesky_;
 };

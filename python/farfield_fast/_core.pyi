@@ -127,6 +127,7 @@ class WpeConfig:
     iterations: int
     context_frames: int
     skipped_frames: int
+    memory_frames: int
     loading: float
     power_floor: float
     floor_follows_peak: bool

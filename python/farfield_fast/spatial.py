@@ -78,6 +78,7 @@ def wpe(
     *,
     power_floor: float = 1e-4,
     loading: float = 1e-6,
+    memory_frames: int | None = None,
     out: ComplexArray | None = None,
     threads: int | None = None,
 ) -> ComplexArray:
@@ -89,6 +90,8 @@ def wpe(
 
     power_floor: the least power, relative to the bin's mean.
     loading: relative diagonal loading of the normal equations, after the channels are whitened.
+    memory_frames: give each stretch of this length its own filter, to which each farther stretch
+        counts 1/e less. By default there is one filter.
     out: where to write the result, which may be the spectra themselves.
     """
     (values,) = as_complex(spectra)
@@ -96,6 +99,8 @@ def wpe(
     config = wpe_config(len(values), taps, delay, iterations)
     config.power_floor = check_number("power_floor", power_floor, 1e-12, 1)
     config.loading = check_number("loading", loading, 0, 1e3)
+    if memory_frames is not None:
+        config.memory_frames = check_count("memory_frames", memory_frames, taps * len(values), 1 << 40)
     result = np.empty(values.shape, values.dtype) if out is None else out
     check_shape("out", result, "channels, frames, bins", values.shape)
     _core.wpe(values, config, result, thread_count(threads))

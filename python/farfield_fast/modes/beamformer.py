@@ -6,12 +6,12 @@ import numpy as np
 
 from farfield_fast._arrays import ComplexArray, RealArray
 from farfield_fast.beamformers import LOADING, best_reference, gev_weights, mvdr_weights
+from farfield_fast.modes.offline import UTTERANCE_FRAMES
 from farfield_fast.modes.settings import Settings
 from farfield_fast.spatial import apply_weights, spatial_covariance, total_power
 
 _BEAMFORMERS = {"mvdr": mvdr_weights, "gev": gev_weights}
-# Up to 12 s is taken for one utterance, which one beam serves best. In more, the talker may change.
-ONE_BEAM_FRAMES, _STRETCH_FRAMES = 750, 64
+_STRETCH_FRAMES = 64
 _KEPT_PER_STRETCH = 0.55
 
 
@@ -22,7 +22,7 @@ class Beamformer:
     def in_one_pass(self, spectra: ComplexArray, masks: RealArray) -> ComplexArray:
         settings, threads = self._settings, self._settings.threads
         channels, frames, _ = spectra.shape
-        count = 1 if frames <= ONE_BEAM_FRAMES else frames // max(_STRETCH_FRAMES, 4 * channels)
+        count = 1 if frames <= UTTERANCE_FRAMES else frames // max(_STRETCH_FRAMES, 4 * channels)
         stretches = [
             slice(*ends) for ends in itertools.pairwise(n * frames // count for n in range(count + 1))
         ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from farfield_fast._arrays import ComplexArray, RealArray
 from farfield_fast.modes.channels import Selection, select_channels
-from farfield_fast.modes.offline import dereverberate
+from farfield_fast.modes.offline import UTTERANCE_FRAMES, dereverberate
 from farfield_fast.modes.settings import Settings
 from farfield_fast.modes.source import Source
 from farfield_fast.notes import Notify
@@ -46,7 +46,8 @@ class Chain(ABC):
             spectra = spectra[usable.channels]
         dry = spectra
         if self.settings.dereverberates:
-            dry = dereverberate(spectra, threads, self.notify, out=None if self.keeps_input else spectra)
+            follows, out = spectra.shape[1] > UTTERANCE_FRAMES, None if self.keeps_input else spectra
+            dry = dereverberate(spectra, threads, self.notify, follows=follows, out=out)
         return Window(audio, first_frame, usable, spectra, dry)
 
     @abstractmethod

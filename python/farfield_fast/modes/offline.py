@@ -14,7 +14,10 @@ from farfield_fast.spatial import wpe
 from farfield_fast.transforms import frame_size
 
 LONGEST_WINDOW_S, OVERLAP_S = 24, 1
-_WPE_UNKNOWNS, _FRAMES_PER_UNKNOWN = 36, 5
+# Up to 12 s is taken for one utterance, which one filter and one beam serve best. In more, the
+# talker may move or change.
+UTTERANCE_FRAMES = 750
+_WPE_UNKNOWNS, _FRAMES_PER_UNKNOWN, _MEMORY_FRAMES = 36, 5, 128
 
 # Takes (channels, samples) audio and the index of its first frame in the recording.
 EnhanceWindow = Callable[[RealArray, int], RealArray]
@@ -44,13 +47,18 @@ def dereverberate(
     threads: int | None,
     notify: Notify,
     unknowns: int = _WPE_UNKNOWNS,
+    follows: bool = False,
     out: ComplexArray | None = None,
 ) -> ComplexArray:
-    """WPE with as many taps as help, and no more than the frames can determine."""
+    """WPE with as many taps as help, and no more than the frames can determine.
+
+    A filter suits one place in the room, so one that ``follows`` the talker changes every few seconds.
+    """
     channels, frames, _ = spectra.shape
     taps = min(max(unknowns // channels, 2), 10)
     taps = min(taps, frames // (_FRAMES_PER_UNKNOWN * channels))
     if not taps:
         notify("the recording is too short to remove its reverberation")
         return spectra
-    return wpe(spectra, taps, delay=2, iterations=2, out=out, threads=threads)
+    memory_frames = max(_MEMORY_FRAMES, 3 * taps * channels) if follows else None
+    return wpe(spectra, taps, delay=2, iterations=2, memory_frames=memory_frames, out=out, threads=threads)
