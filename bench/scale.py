@@ -1,6 +1,6 @@
 """Memory and time of the command on long recordings, many clips and meetings, and what it costs to start.
 
-    scale.py WORK [--only start clips hours meeting wide-meeting network]
+    scale.py WORK [--only start clips hours meeting wide-meeting network sizes]
 
 WORK needs 10 GB free. Nothing else should run meanwhile.
 """
@@ -13,11 +13,15 @@ import shutil
 import subprocess
 import sys
 import time
+import timeit
+import warnings
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 import soundfile
+import soxr
 
 import farfield_fast as ff
 from signals import RATE_HZ, recording, ring
@@ -144,15 +148,46 @@ def network(work: Path) -> None:
         print(f"{method}, 8 channels: {10 / seconds:.0f}x real time")
 
 
+def sizes(_work: Path) -> None:
+    """How many times faster than real time each call is, on input that nothing was tuned to."""
+    usual = recording(8, 10)
+    inputs = {f"{count} channels": (recording(count, 10), RATE_HZ) for count in (3, 5, 8, 13, 32)} | {
+        "0.3 s": (recording(8, 0.3), RATE_HZ),
+        "10 minutes": (recording(8, 600), RATE_HZ),
+        "8 kHz": (soxr.resample(usual.T, RATE_HZ, 8000).T.copy(), 8000),
+        "48 kHz": (soxr.resample(usual.T, RATE_HZ, 48000).T.copy(), 48000),
+        "int16": ((usual * 32768).astype(np.int16), RATE_HZ),
+        "interleaved": (usual.T.copy().T, RATE_HZ),
+        "double": (usual.astype(float), RATE_HZ),
+    }
+    systems = {
+        "offline": {},
+        "frame": {"mode": "frame"},
+        "segment": {"mode": "segment"},
+        "delay-sum": {"method": "delay-sum"},
+        "differential": {"method": "differential"},
+    }
+    print(f"| input | {' | '.join(systems)} |\n{'|---' * (len(systems) + 1)}|")
+    for name, (audio, rate_hz) in inputs.items():
+        cells = []
+        for system, options in systems.items():
+            placed = {"geometry": ring(len(audio))} if system == "differential" else {}
+            call = partial(ff.enhance, audio, rate_hz, threads=1, **options, **placed)
+            seconds = min(timeit.repeat(call, number=1, repeat=1 if audio.shape[1] > 1e6 else 3))
+            cells.append(f"{audio.shape[1] / rate_hz / seconds:.0f}x")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
 def main() -> None:
     parts = {
         part.__name__.replace("_", "-"): part
-        for part in (start, clips, hours, meeting, wide_meeting, network)
+        for part in (start, clips, hours, meeting, wide_meeting, network, sizes)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()
+    warnings.simplefilter("ignore")
     print(machine())
     for name in args.only:
         (folder := args.work / name).mkdir(parents=True)

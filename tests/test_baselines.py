@@ -117,7 +117,7 @@ def test_the_command_reads_a_geometry_as_a_spreadsheet_saves_it(tmp_path):
     audio = in_a_room().audio
     soundfile.write(tmp_path / "in.wav", audio.T, RATE, "FLOAT")
     rows = "".join(f"{x}, {y}\r\n" for x, y, _ in CIRC7)
-    (tmp_path / "array.csv").write_bytes(f"# x, y\r\n{rows}\r\n".encode("utf-8-sig"))
+    (tmp_path / "array.csv").write_bytes(f"# my array\r\nx,y\r\n{rows}\r\n".encode("utf-8-sig"))
     options = ["--method=differential", "--geometry=array.csv"]
     subprocess.run(
         [sys.executable, "-m", "farfield_fast", "enhance", "in.wav", "-o", "out.wav", *options],
@@ -150,3 +150,9 @@ def test_a_channel_without_a_place_counts_for_nothing(mode):
     audio = in_a_room().audio
     output = ff.enhance(audio[[0, *range(7)]], RATE, mode=mode, geometry=np.vstack([[np.nan] * 3, CIRC7]))
     assert error_db(output, ff.enhance(audio, RATE, mode=mode)) < -60
+
+
+def test_a_decimal_comma_is_not_taken_for_a_separator(tmp_path):
+    (tmp_path / "array.txt").write_text("0,01\t0\n0,02\t0\n")
+    with pytest.raises(ValueError, match="needs x, y"):
+        ff.Stream(2, RATE, geometry=tmp_path / "array.txt")

@@ -86,4 +86,7 @@ def place(geometry: Geometry, channels: int, usable: Sequence[int] = ()) -> Poin
 def _rows_in(path: Path) -> list[list[str]]:
     with path.open(encoding="utf-8-sig") as file:
         lines = file.read(_MAX_FILE_CHARACTERS).splitlines()
-    return [row for line in lines if (row := line.partition("#")[0].replace(",", " ").split())]
+    texts = [text for line in lines if (text := line.partition("#")[0].strip(" \t,"))]
+    # Commas and spaces never both separate, so a decimal comma is an error and not two numbers.
+    rows = [text.split("," if "," in text else None) for text in texts]
+    return rows[1:] if rows and rows[0][0].strip('"').lower() == "x" else rows

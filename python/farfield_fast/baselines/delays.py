@@ -43,8 +43,10 @@ def refined(scores: RealArray, places: NDArray[np.intp]) -> tuple[RealArray, Rea
 
 def steadiest_path(scores: RealArray) -> NDArray[np.intp]:
     """Viterbi: map (channels, stretches, lags) to the places with most score, less the cost of moving."""
-    ramp = _COST_PER_LAG * np.arange(scores.shape[2], dtype=np.float32)
-    totals = scores.swapaxes(0, 1).copy()
+    peaks = scores.argmax(axis=2)
+    # Beyond the outermost peaks there is nothing to gain, and most arrays span only a few lags.
+    totals = scores[..., peaks.min() : peaks.max() + 1].swapaxes(0, 1).copy()
+    ramp = _COST_PER_LAG * np.arange(totals.shape[2], dtype=np.float32)
     for before, now in itertools.pairwise(totals):
         rising = np.maximum.accumulate(before + ramp, axis=1)
         falling = np.maximum.accumulate((before - ramp)[:, ::-1], axis=1)[:, ::-1]
@@ -53,4 +55,4 @@ def steadiest_path(scores: RealArray) -> NDArray[np.intp]:
     path = [totals[-1].argmax(axis=1)]
     for total in totals[-2::-1]:
         path.append((total - np.minimum(abs(ramp - ramp[path[-1], None]), _COST_OF_JUMP)).argmax(axis=1))
-    return np.array(path[::-1]).T
+    return np.asarray(np.array(path[::-1]).T + peaks.min())

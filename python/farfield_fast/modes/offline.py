@@ -17,7 +17,7 @@ LONGEST_WINDOW_S, OVERLAP_S = 24, 1
 # Up to 12 s is taken for one utterance, which one filter and one beam serve best. In more, the
 # talker may move or change.
 UTTERANCE_FRAMES = 750
-_WPE_UNKNOWNS, _FRAMES_PER_UNKNOWN, _MEMORY_FRAMES = 36, 5, 128
+_WPE_UNKNOWNS, _FRAMES_PER_UNKNOWN, _MEMORY_FRAMES, _WPE_BINS = 36, 5, 128, 513
 
 # Takes (channels, samples) audio and the index of its first frame in the recording.
 EnhanceWindow = Callable[[RealArray, int], RealArray]
@@ -61,4 +61,16 @@ def dereverberate(
         notify("the recording is too short to remove its reverberation")
         return spectra
     memory_frames = max(_MEMORY_FRAMES, 3 * taps * channels) if follows else None
-    return wpe(spectra, taps, delay=2, iterations=2, memory_frames=memory_frames, out=out, threads=threads)
+    # Rooms absorb quickly above 8 kHz, and recognisers do not listen there.
+    dry = np.empty_like(spectra) if out is None else out
+    dry[..., _WPE_BINS:] = spectra[..., _WPE_BINS:]
+    wpe(
+        spectra[..., :_WPE_BINS],
+        taps,
+        delay=2,
+        iterations=2,
+        memory_frames=memory_frames,
+        out=dry[..., :_WPE_BINS],
+        threads=threads,
+    )
+    return dry

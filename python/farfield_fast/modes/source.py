@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+
 from farfield_fast._arrays import RealArray
 
 
@@ -33,7 +35,9 @@ class ArraySource:
 
     def read(self, count: int) -> RealArray:
         self._position += count
-        return self.audio[:, self._position - count : self._position]
+        block = self.audio[:, self._position - count : self._position]
+        # soundfile gives interleaved audio, over which every pass is several times slower.
+        return block if block.strides[1] == block.itemsize else np.ascontiguousarray(block)
 
 
 class Excerpt:
