@@ -143,7 +143,7 @@ def main() -> None:
         help="a regular expression for the cases' names",
     )
     parser.add_argument("--channels", nargs="+", type=int, default=[2, 8])
-    parser.add_argument("--seconds", nargs="+", type=float, default=[FRAME_S, 2])
+    parser.add_argument("--seconds", nargs="+", type=float, default=[FRAME_S, 1])
     parser.add_argument("--tolerance", type=float, default=0.1)
     parser.add_argument("--masks", type=Path)
     parser.add_argument("--time-hops", type=Path)

@@ -1,24 +1,90 @@
-"""The Python examples in the README and the docs run."""
+"""The examples in the README and the docs run: those in Python, and the lines that call `farfield`."""
 
+import gzip
+import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import soundfile
+
+from command import farfield
+from farfield_fast.networks.built_in import read_weights
+from scenes import RATE, scene
 
 ROOT = Path(__file__).parent.parent
+PAGES = {page.name: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 EXAMPLES = {
-    f"{page.name}-{index}": code
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-    for index, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+    f"{name}-{index}": code
+    for name, text in PAGES.items()
+    for index, code in enumerate(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
 }
+# Training, pipes and clusters have tests of their own.
+COMMAND = r"^(?:pip install \. && )?farfield ((?!train|export|.*--scheduler).*)$"
+COMMANDS = {name: lines for name, text in PAGES.items() if (lines := re.findall(COMMAND, text, re.MULTILINE))}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def write_the_files_that_the_docs_name():
+    audio = scene().audio[:, :32000].T
+    sounds = {
+        "in.wav": audio,
+        "pair.wav": audio[:, :2],
+        "meeting.wav": audio,
+        "rec.CH1.wav": audio[:, 0],
+        "rec.CH2.wav": audio[:, 1],
+    }
+    sounds |= {
+        "folder/a.wav": audio,
+        "audio/dev/meeting.wav": audio,
+        "noise/a.wav": audio[::-1],
+        "recordings-of-one-talker/a.wav": audio[:, :2],
+    }
+    texts = {
+        "data/dev/wav.scp": "a in.wav",
+        "data/clean/wav.scp": "a in.wav",
+        "meeting.rttm": "SPEAKER meeting 1 0.5 1 <NA> <NA> ann",
+    }
+    manifests = {
+        "recordings.jsonl.gz": {
+            "id": "meeting",
+            "sources": [{"type": "file", "channels": [0], "source": "in.wav"}],
+        },
+        "supervisions.jsonl.gz": {
+            "id": "a",
+            "recording_id": "meeting",
+            "start": 0,
+            "duration": 1,
+            "speaker": "ann",
+        },
+    }
+    files = {name: text.encode() for name, text in texts.items()}
+    files |= {name: gzip.compress(json.dumps(item).encode()) for name, item in manifests.items()}
+    files |= {"run/masks.ffw": read_weights(None), "post/postfilter.ffw": read_weights(None, "postfilter")}
+    for name in sounds | files:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(files[name]) if name in files else soundfile.write(name, sounds[name], RATE)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
-def test_example(name, tmp_path, monkeypatch):
+def test_python_example(name):
     for library in re.findall(r"^(?:import|from) (torch|transformers)\b", EXAMPLES[name], re.MULTILINE):
         pytest.importorskip(library)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
     names = {}
     exec(EXAMPLES[name], names)
-    assert "farfield_fast" in EXAMPLES[name]
+    assert any("farfield_fast" in str(getattr(value, "__module__", value)) for value in names.values())
+
+
+@pytest.mark.parametrize("page", COMMANDS)
+def test_commands(page):
+    write_the_files_that_the_docs_name()
+    for line in COMMANDS[page]:
+        words = shlex.split(line, comments=True)
+        farfield(*(name for word in words for name in (sorted(Path().glob(word)) if "*" in word else [word])))
+        assert Path(words[words.index("--plot" if "--plot" in words else "-o") + 1]).exists()

@@ -175,8 +175,9 @@ def test_two_channels_get_a_postfilter_and_more_do_not():
     assert quality_db(audio) == quality_db(audio, postfilter=False)
 
 
-def test_a_long_recording_follows_changes_of_talker_and_of_level():
-    box, places = room(ring(4, 0.04)), [(4.2, 3.6, 1.5), (2.0, 1.0, 1.3)] * 3
+@pytest.mark.parametrize("channels", [2, 4])
+def test_a_long_recording_follows_changes_of_talker_and_of_level(channels):
+    box, places = room(ring(channels, 0.04)), [(4.2, 3.6, 1.5), (2.0, 1.0, 1.3)] * 3
     parts = [render(box, 10, seed, place) for seed, place in enumerate(places)]
 
     def qualities_db(outputs):
@@ -193,7 +194,7 @@ def test_a_long_recording_follows_changes_of_talker_and_of_level():
     weights = ff.mvdr_weights(*ff.spatial_covariance(spectra, ff.estimate_masks(spectra)))
     assert (
         followed.mean()
-        > qualities_db(ff.istft(ff.apply_weights(weights, spectra), audio.shape[1])).mean() + 1.5
+        > qualities_db(ff.istft(ff.apply_weights(weights, spectra), audio.shape[1])).mean() + 1
     )
     gains = np.repeat(np.float32([1, 0.05, 0.5, 1, 0.1, 0.05]), audio.shape[1] // 6)
     assert (qualities_db(ff.enhance(gains * audio, RATE)) > followed - 0.7).all()

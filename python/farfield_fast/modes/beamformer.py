@@ -6,7 +6,7 @@ import numpy as np
 
 from farfield_fast._arrays import ComplexArray, RealArray
 from farfield_fast.beamformers import LOADING, best_reference, gev_weights, mvdr_weights
-from farfield_fast.modes.offline import UTTERANCE_FRAMES
+from farfield_fast.modes.offline import stretches_of
 from farfield_fast.modes.settings import Settings
 from farfield_fast.spatial import apply_weights, spatial_covariance, total_power
 
@@ -22,10 +22,7 @@ class Beamformer:
     def in_one_pass(self, spectra: ComplexArray, masks: RealArray) -> ComplexArray:
         settings, threads = self._settings, self._settings.threads
         channels, frames, _ = spectra.shape
-        count = 1 if frames <= UTTERANCE_FRAMES else frames // max(_STRETCH_FRAMES, 4 * channels)
-        stretches = [
-            slice(*ends) for ends in itertools.pairwise(n * frames // count for n in range(count + 1))
-        ]
+        stretches = stretches_of(frames, max(_STRETCH_FRAMES, 4 * channels))
         sums = np.stack(
             [
                 spatial_covariance(spectra[:, own], masks[:, own], normalize=False, threads=threads)
@@ -43,7 +40,7 @@ class Beamformer:
                 speech, noise, self.reference, loading=loading, threads=threads
             )
             outputs.append(apply_weights(weights, spectra[:, own], threads=threads))
-        return outputs[0] if count == 1 else np.concatenate(outputs)
+        return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
 
     def in_two_passes(self, spectra: ComplexArray, masks: RealArray) -> ComplexArray:
         first_output = self.in_one_pass(spectra, masks[:2])

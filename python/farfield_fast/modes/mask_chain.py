@@ -7,7 +7,7 @@ from farfield_fast.blocking.pair import Pair
 from farfield_fast.modes.beamformer import Beamformer
 from farfield_fast.modes.chain import Chain, Window
 from farfield_fast.modes.levelling import levelling_gains
-from farfield_fast.modes.offline import UTTERANCE_FRAMES
+from farfield_fast.modes.offline import UTTERANCE_FRAMES, stretches_of
 from farfield_fast.modes.pair_chain import blocked
 from farfield_fast.modes.settings import Settings
 from farfield_fast.modes.source import Source
@@ -17,6 +17,8 @@ from farfield_fast.networks.loading import MaskSource
 from farfield_fast.networks.network import Network
 from farfield_fast.notes import Notify
 from farfield_fast.transforms import frame_count, frame_size, stft
+
+_BLOCKER_FRAMES = 256
 
 
 class MaskChain(Chain):
@@ -70,10 +72,16 @@ class MaskChain(Chain):
 def with_blocker(
     beam: ComplexArray, spectra: ComplexArray, masks: RealArray, reference: int, rate_hz: int
 ) -> ComplexArray:
-    """Return the mean of a pair's beam and of its blocking-wiener output, whose errors differ."""
-    size = frame_size(rate_hz)
-    ordered, samples = spectra[::-1] if reference else spectra, (len(beam) - 3) * size // 4
-    return (beam + stft(blocked(ordered, masks, samples, rate_hz, Pair()), size, threads=1)) / 2
+    """Return the mean of a pair's beam, which is overwritten, and of its blocking-wiener output."""
+    size, frames, ordered = frame_size(rate_hz), len(beam), spectra[::-1] if reference else spectra
+    # A blocker suits one talker in one place.
+    for own in stretches_of(frames, _BLOCKER_FRAMES):
+        first, end = max(own.start - 4, 0), min(own.stop + 4, frames)
+        output = blocked(
+            ordered[:, first:end], masks[:, first:end], (end - first - 3) * size // 4, rate_hz, Pair()
+        )
+        beam[own] += stft(output, size, threads=1)[own.start - first : own.stop - first]
+    return beam / 2
 
 
 def mask_source_for(source: Source, settings: Settings) -> MaskSource:

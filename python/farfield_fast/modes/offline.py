@@ -42,6 +42,12 @@ def enhance_windows(source: Source, enhance: EnhanceWindow, notify: Notify) -> I
         yield output[: end - start]
 
 
+def stretches_of(frames: int, least_frames: int) -> list[slice]:
+    """Return equal parts of a long window, or all of one utterance."""
+    count = 1 if frames <= UTTERANCE_FRAMES else frames // least_frames
+    return [slice(*ends) for ends in itertools.pairwise(n * frames // count for n in range(count + 1))]
+
+
 def dereverberate(
     spectra: ComplexArray,
     threads: int | None,
