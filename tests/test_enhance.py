@@ -156,9 +156,14 @@ def test_other_rates_do_as_well(setup, rate):
 @pytest.mark.parametrize("setup", ["mvdr", "gev", "blocking", "delay-sum", "differential"])
 def test_a_long_recording_has_no_seams(setup):
     audio, target = scene()
-    output = ff.enhance(np.tile(audio, 10), RATE, **SETUPS[setup]).reshape(10, -1)
-    scores = [sdr_db(repeat, target[0]) for repeat in output]
-    assert min(scores) > quality_db(audio, **SETUPS[setup]) - 1.5
+
+    def worst_db(repeats):
+        output = ff.enhance(np.tile(audio, repeats), RATE, **SETUPS[setup])
+        return min(sdr_db(repeat, target[0]) for repeat in output.reshape(repeats, -1))
+
+    in_one_window, in_three = worst_db(3), worst_db(10)
+    assert in_three > in_one_window - 0.5
+    assert in_one_window > quality_db(audio, **SETUPS[setup]) - 1.5
 
 
 def test_given_masks_follow_a_long_recording():

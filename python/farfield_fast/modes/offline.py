@@ -13,7 +13,7 @@ from farfield_fast.notes import Notify
 from farfield_fast.spatial import wpe
 from farfield_fast.transforms import frame_size
 
-LONGEST_WINDOW_S, OVERLAP_S = 24, 1
+LONGEST_WINDOW_S, OVERLAP_S, _FADE_S = 24, 2, 0.5
 # Up to 12 s is taken for one utterance, which one filter and one beam serve best. In more, the
 # talker may move or change.
 UTTERANCE_FRAMES = 750
@@ -28,7 +28,9 @@ def enhance_windows(source: Source, enhance: EnhanceWindow, notify: Notify) -> I
     overlap, hop = OVERLAP_S * source.rate_hz, frame_size(source.rate_hz) // 4
     windows = math.ceil(source.samples / (LONGEST_WINDOW_S * source.rate_hz))
     starts = [hop * (index * source.samples // windows // hop) for index in range(windows)]
-    fade_in = np.sin(np.linspace(0, np.pi / 2, overlap, dtype=np.float32)) ** 2
+    # The fade comes last, since a window that starts within speech takes a second to tell it from noise.
+    turn = np.linspace(1 - OVERLAP_S / _FADE_S, 1, overlap, dtype=np.float32).clip(0)
+    fade_in = np.sin(np.pi / 2 * turn) ** 2
     audio: RealArray = np.empty(0)
     tail: RealArray = np.empty(0)
     for index, (start, end) in enumerate(itertools.pairwise([*starts, source.samples])):
