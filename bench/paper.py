@@ -144,7 +144,7 @@ def main() -> None:
                 "mode": "segment",
                 "masks": log_mel,
                 "dereverb": False,
-                "segments": ff.Segments(delayed),
+                "segments": ff.Segments.from_paper(delayed),
             }
             row(
                 "0.7 s" if delayed else "none",

@@ -4,7 +4,7 @@
 
 OUT/CONDITION/ gets mix/ID.wav (what the array hears), early/ID.wav (the talker's direct sound and
 first 50 ms at every microphone, for oracle masks and signal metrics) and transcripts.tsv.
-docs/figures.md describes the DATA folder.
+docs/accuracy.md describes the DATA folder.
 """
 
 import argparse

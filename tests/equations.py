@@ -150,9 +150,51 @@ def wiener_gains(channels, noise, spacing_s, rate_hz, memory):
     return np.maximum(1 - 1.2 * noise_power / smoothed(abs(channels) ** 2, memory), 0.15)
 
 
-def segment_masks(outputs):
+def stream_masks(outputs):
     speech, noise, share = outputs
-    return np.array([(speech + share**2) ** 3, noise + (1 - share) ** 2])
+    return np.array([speech + share**2, noise + (1 - share) ** 2])
+
+
+def segment_weights(spectra, masks, segments):
+    """For the last 44 frames."""
+    before_s = np.maximum(np.arange(spectra.shape[1])[::-1] - 43, 0)[:, None] * 0.016
+
+    def solved(speech, noise):
+        speech = covariance(spectra, speech * np.exp(-before_s / segments.speech_decay_s))
+        noise = covariance(spectra, noise * np.exp(-before_s / segments.noise_decay_s))
+        if segments.ban:
+            return ban(souden(speech, noise, 0, 1e-4), loaded(noise, 1e-4))
+        return souden(speech, noise, 0)
+
+    if segments.ban:
+        return solved(masks[0] ** 3, masks[1])
+    heard = (abs(spectra) ** 2).sum(0)
+    first = abs(np.einsum("fc,ctf->tf", solved(*masks).conj(), spectra)) ** 2
+    return solved(masks[0] / (heard / heard.mean(0) + 1), (masks[1] + 0.1) / (first / first.mean(0) + 0.03))
+
+
+def live_wpe(y, first_batch, taps=8):
+    """Of one bin, (channels, frames)."""
+    past = np.vstack([np.pad(y, [(0, 0), (2 + tap, 0)])[:, : y.shape[1]] for tap in range(taps)])
+    output, weights, filters = np.empty_like(y), np.zeros(y.shape[1]), np.zeros((len(past), len(y)))
+    mean_power, frames, sums, cross, inverse, start = 0, 0, 0, 0, None, 0
+    for t, (now, before) in enumerate(zip(y.T, past.T, strict=True)):
+        rest = min(now, now - filters.conj().T @ before, key=np.linalg.norm)
+        mean_power += 0.1 * (np.linalg.norm(now) ** 2 - mean_power)
+        weights[t] = 1 / max(np.linalg.norm(rest) ** 2, 0.03 * mean_power)
+        leverage = weights[t] * (before.conj() @ inverse @ before).real if frames >= 16 else 0
+        output[:, t] = rest * max(1 / (1 + leverage), 0.2)
+        if (t + 1 - first_batch) % 16 == 0:
+            batch, start = slice(start, t + 1), t + 1
+            weighted, frames = past[:, batch] * weights[batch], 0.97 * frames + batch.stop - batch.start
+            sums, cross = (
+                0.97 * sums + weighted @ past[:, batch].conj().T,
+                0.97 * cross + weighted @ y[:, batch].conj().T,
+            )
+            loading = (1e-5 + 0.03 * (len(past) / frames) ** 2) * np.trace(sums) / len(past)
+            inverse = np.linalg.inv(sums + loading * np.eye(len(past)))
+            filters = inverse @ cross
+    return output
 
 
 def cacgmm(spectra, prior, iterations, free_iterations=0):

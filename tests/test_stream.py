@@ -1,5 +1,6 @@
 """Live enhancement."""
 
+import dataclasses
 import threading
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import equations
 import farfield_fast as ff
 from equations import error_db
+from farfield_fast import _core
 from farfield_fast.networks.built_in import read_weights, run_network
 from scenes import RATE, render, ring, room, rumble, scene, sdr_db, voice
 
@@ -70,29 +72,37 @@ def test_enhance_gives_what_a_stream_gives(mode):
 
 
 @pytest.mark.parametrize("delayed", [True, False])
-def test_segment_mode_follows_the_paper(delayed):
+@pytest.mark.parametrize("preset", [ff.Segments, ff.Segments.from_paper])
+def test_segment_mode_follows_its_equations(preset, delayed):
+    segments = dataclasses.replace(preset(delayed), context_s=2)
     audio = np.diff(scene().audio[:, :80001])  # leaves nothing that the stream takes for an offset
     spectra = ff.stft(audio).astype(complex)
     # Each frame is weighed by the recent peak level, as in frame mode.
     levels = [0]
     for power in (abs(spectra[..., 8:248]) ** 2).sum(2).mean(0):
         levels.append(max(power, levels[-1] * (0.9 if levels[-1] > 300 * power else 0.997)))
-    masks = equations.segment_masks(run_network(spectra, read_weights(None)))
-    masks /= np.array(levels[1:])[:, None]
+    levels = np.array(levels[1:])[:, None]
+    masks = equations.stream_masks(run_network(spectra, read_weights(None)))
     expected = spectra[0].copy()
-    for end in range(44, spectra.shape[1] + 1, 44):
-        before_s = np.maximum(end - 44 - np.arange(end), 0)[:, None] * 0.016
-        speech, noise = (
-            equations.covariance(spectra[:, :end], mask[:end] * np.exp(-before_s / decay_s) * (before_s <= 2))
-            for mask, decay_s in zip(masks, (0.5, 5), strict=True)
+    for end in range(44, spectra.shape[1] - 44, 44):
+        heard = slice(max(end - 44 - 125, 0), end)
+        weights = equations.segment_weights(
+            spectra[:, heard] / levels[heard] ** 0.5, masks[:, heard], segments
         )
         frames = slice(end - 44, end) if delayed else slice(end, end + 44)
-        if spectra[:, frames].size:
-            expected[frames] = ff.apply_weights(
-                ff.mvdr_weights(speech, noise, ban=True, loading=1e-4), spectra[:, frames]
-            )
-    stream = stream_of(mode="segment", dereverb=False, segments=ff.Segments(delayed, context_s=2))
-    assert error_db(run(stream, audio)[:75000], ff.istft(expected)[:75000]) < -30
+        expected[frames] = ff.apply_weights(weights, spectra[:, frames])
+    stream = stream_of(mode="segment", dereverb=False, segments=segments)
+    assert error_db(run(stream, audio)[:66000], ff.istft(expected)[:66000]) < -30
+
+
+@pytest.mark.usefixtures("instruction_set")
+def test_live_wpe_follows_its_equations():
+    spectra = ff.stft(scene().audio)[..., 16:80].copy()
+    expected = [
+        equations.live_wpe(spectra[..., f].astype(complex), first_batch=16 - f // 16) for f in range(64)
+    ]
+    _core.dereverberate_live(spectra)
+    assert error_db(spectra, np.stack(expected, -1)) < -30
 
 
 @pytest.mark.parametrize("setup", ["segment", "zero-delay"])

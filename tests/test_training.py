@@ -51,6 +51,14 @@ def test_the_differentiable_beamformer_matches_the_kernels():
     assert error_db(output.numpy().T, expected) < -100
 
 
+def test_the_differentiable_live_beamformer_matches_frame_mode_where_blocks_end():
+    spectra = ff.stft(scene().audio.astype(np.float64))[:, :320]
+    masks = np.array(ff.estimate_masks(spectra))
+    expected = ff.OnlineMvdr(4, 513).process(spectra, *masks)
+    output = criteria.live_mvdr(*(torch.tensor(array.transpose(2, 0, 1)) for array in (spectra, masks)))
+    assert error_db(output.numpy().T[39::40], expected[39::40]) < -20
+
+
 @pytest.mark.parametrize("criterion", ["cross-entropy", "log-mel"])
 def test_each_criterion_falls(folders, criterion):
     banks = (sounds.SoundBank([folders / name], folders / "cache") for name in ("speech", "noise"))

@@ -1,7 +1,11 @@
 """One row of the speed table, and the limit that the hardware sets to it."""
 
+import ctypes
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +35,14 @@ Races = Iterator[Race]
 
 @cache
 def peak_flops(double: bool) -> float:
-    """What NumPy's BLAS reaches in a large matrix product."""
-    matrix = np.ones((1200, 1200), np.float64 if double else np.float32)
-    return 2 * len(matrix) ** 3 / race({"": lambda: matrix @ matrix}, 0.3)[""]
+    """BLAS would not do as the measure: on some processors it uses half their width."""
+    if double:
+        return peak_flops(False) / 2
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name("peak.c"), Path(folder) / "peak.so"
+        subprocess.run(["cc", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", library], check=True)
+        call = partial(ctypes.CDLL(library).multiply_add, ctypes.c_size_t(1_000_000))
+    return call() / race({"": call}, 0.3)[""]
 
 
 def _pass_seconds(size: int) -> float:

@@ -56,6 +56,7 @@ void bind_stream(py::module_& module) {
       .def_readwrite("dereverb", &StreamConfig::dereverb)
       .def_readwrite("check_channels", &StreamConfig::check_channels)
       .def_readwrite("segment_delayed", &StreamConfig::segment_delayed)
+      .def_readwrite("segment_ban", &StreamConfig::segment_ban)
       .def_readwrite("segment_s", &StreamConfig::segment_s)
       .def_readwrite("context_s", &StreamConfig::context_s)
       .def_readwrite("speech_decay_s", &StreamConfig::speech_decay_s)
@@ -78,6 +79,7 @@ void bind_stream(py::module_& module) {
       .def("filters", &RecursiveWpe::filters);
   module.attr("LARGEST_ARRAY_M") = kLargestArrayM;
   def_kernel(module, "switch_beams", &StreamKernels::switch_beams);
+  def_kernel(module, "dereverberate_live", &StreamKernels::dereverberate_live);
 }
 
 }  // namespace farfield

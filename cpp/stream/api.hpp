@@ -74,8 +74,8 @@ struct StreamConfig {
   StreamMode mode = StreamMode::kFrame;
   bool dereverb = true, check_channels = true;
   // Segment mode (Boeddeker et al. 2018, section 3.2).
-  bool segment_delayed = true;
-  double segment_s = 0.7, context_s = 5, speech_decay_s = 0.5, noise_decay_s = 5;
+  bool segment_delayed = true, segment_ban = false;
+  double segment_s = 0.7, context_s = 5, speech_decay_s = 1.5, noise_decay_s = 5;
   PairConfig pair;
   std::vector<Point> microphones_m;  // if known; NaN for a channel that is not a microphone
   bool outside_masks = false;        // whether the masks will come through process_with_masks
@@ -127,6 +127,8 @@ struct StreamKernels {
   // What kDifferential makes of whole spectra.
   void (*switch_beams)(ComplexIn<float, 3> spectra, const std::vector<Point>& microphones_m,
                        Index rate_hz, Index reference, ComplexOut<float, 2> output);
+  // What a stream's WPE makes of whole spectra, in place.
+  void (*dereverberate_live)(ComplexOut<float, 3> spectra);
 };
 
 template <class T>

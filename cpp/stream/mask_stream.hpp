@@ -1,10 +1,9 @@
-// The live beamforming pipeline: masks, dereverberation, beamformer.
+// The live beamforming pipeline: dereverberation, masks, beamformer.
 #pragma once
 
 #include "stream/beam_switch.hpp"
 #include "stream/frame_mvdr.hpp"
 #include "stream/listener.hpp"
-#include "stream/online_wpe.hpp"
 #include "stream/reblocker.hpp"
 #include "stream/segment_mvdr.hpp"
 
@@ -24,8 +23,6 @@ class MaskStream final : public Reblocker {
       stages_.push_back(&segment_mvdr_.emplace(config, bins_, 1. * hop() / config.rate_hz));
     else if (config.method == StreamMethod::kMvdr)
       stages_.push_back(&frame_mvdr_.emplace(OnlineMvdrConfig{channels_, bins_}));
-    // Rooms absorb quickly above the network's range, and recognisers do not listen there.
-    if (config.dereverb) wpe_.emplace(channels_, std::min(bins_, kNetworkBins));
     reset_stages();
   }
 
@@ -78,7 +75,7 @@ class MaskStream final : public Reblocker {
       for (auto* stage : stages_) stage->set_reference(listener_.reference());
     }
     const Out<float, 3> masks = listener_.masks();
-    if (wpe_) wpe_->step(spectra.slice(1, 0, std::min(bins_, kNetworkBins)));
+    if (segment_mvdr_) segment_mvdr_->weigh_next_frame(listener_.frame_weight());
     // Beside another beamformer, the fixed beams only tell the direction.
     if (stages_.size() > 1) beam_switch_->observe(spectra);
     beamformer().process(view_of(spectra.data, channels_, 1, bins_), masks[kSpeechMask],
@@ -103,12 +100,10 @@ class MaskStream final : public Reblocker {
         if (left_out[c]) stage->forget_channel(c);
       stage->set_reference(listener_.reference());
     }
-    if (wpe_) wpe_->reset();
   }
 
   Index channels_, bins_;
   Listener listener_;
-  std::optional<OnlineWpe> wpe_;
   std::optional<BeamSwitch> beam_switch_;
   std::optional<FrameMvdr<float>> frame_mvdr_;
   std::optional<SegmentMvdr> segment_mvdr_;

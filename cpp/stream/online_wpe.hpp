@@ -13,13 +13,13 @@ class OnlineWpe {
   using L = Lane<float>;
   static constexpr Index kBatchFrames = 16, kUnknowns = 32;
   static constexpr float kMemory = 0.97f;  // per batch: about eight seconds
+  static constexpr float kLeastGain = 0.2f;
 
  public:
   OnlineWpe(Index channels, Index bins)
       : shape_{channels, std::clamp<Index>(kUnknowns / channels, 1, 8), 2},
         stride_(shape_.reach() + kBatchFrames),
-        blocks_(block_count<float>(bins), Block(shape_, stride_)),
-        cholesky_(shape_.unknowns()) {
+        blocks_(block_count<float>(bins), Block(shape_, stride_)) {
     reset();
   }
 
@@ -30,8 +30,8 @@ class OnlineWpe {
       std::fill(block.history.begin(), block.history.end(), C::zero());
       std::fill(block.filters.begin(), block.filters.end(), C::zero());
       std::fill(block.weights.begin(), block.weights.end(), 0.f);
-      // Turns go by eight bins where the lanes allow, so that those instruction sets agree.
-      block.filled = index / std::max<Index>(8 / kLanes<float>, 1) % kBatchFrames;
+      // Turns go by the widest block, so that all instruction sets agree.
+      block.filled = index * kLanes<float> / 16 % kBatchFrames;
       block.mean_power = 0.f, block.frames = 0;
     }
   }
@@ -49,14 +49,15 @@ class OnlineWpe {
       C x[kMaxChannels];
       subtract_prediction<1>(shape_, block.filters.data(), y, y, x, 1);
       for (Index c = 0; c < channels; ++c) output_power += norm(x[c]);
-      // A prediction that adds much power is wrong: the room, or the level, has changed.
-      const L limit = input_power * 4.f;
-      for (Index c = 0; c < channels; ++c)
-        store_block(where_less(limit, output_power, y[c][0], x[c]), index, frame[c]);
-
       block.mean_power += (input_power - block.mean_power) * 0.1f;
       const L floored = max(min(output_power, input_power), block.mean_power * 0.03f);
       block.weights[now] = where_less(kTiny<float> * 1e6f, input_power, 1.f / floored, 0.f);
+
+      const L gain =
+          block.frames < kBatchFrames ? 1.f : hindsight_gain(block, y, block.weights[now]);
+      // A prediction that adds power is wrong: the talker has moved, or the level has changed.
+      for (Index c = 0; c < channels; ++c)
+        store_block(where_less(input_power, output_power, y[c][0], x[c]) * gain, index, frame[c]);
       if (++block.filled == kBatchFrames) learn(block);
     }
   }
@@ -65,11 +66,13 @@ class OnlineWpe {
   struct Block {
     Block(PredictionShape shape, Index stride)
         : sums(shape),
+          cholesky(shape.unknowns()),
           history(shape.channels * stride),
           filters(shape.channels * shape.unknowns()),
           weights(stride + shape.reach()) {}
 
     PredictionSums<float> sums;
+    Cholesky<float> cholesky;  // of sums.past
     std::vector<C> history, filters;
     std::vector<L> weights;
     L mean_power = 0.f;
@@ -77,16 +80,28 @@ class OnlineWpe {
     float frames = 0;  // the effective number in the sums
   };
 
+  // Filters that had also learnt from this frame would leave less of it, by this factor
+  // (Sherman-Morrison). It is small where they are unsure, which spares a recogniser their errors.
+  L hindsight_gain(const Block& block, Signals<float> y, L weight) const {
+    C past[std::max(kUnknowns, kMaxChannels)], *next = past;
+    for (Index tap = 0; tap < shape_.taps; ++tap)
+      for (Index c = 0; c < shape_.channels; ++c) *next++ = y[c][-shape_.delay - tap];
+    block.cholesky.forward(past);
+    const L leverage = inner(past, past, shape_.unknowns()).re * weight * block.cholesky.gain();
+    return max(1.f / (leverage + 1.f), kLeastGain);
+  }
+
   void learn(Block& block) {
     const Index reach = shape_.reach();
     const L* weights = &block.weights[reach];
-    if (std::any_of(weights, weights + kBatchFrames, [](L w) { return largest(w) > 0; })) {
-      block.frames = kMemory * block.frames + kBatchFrames;
+    const auto has_sound = [](L weight) { return largest(weight) > 0; };
+    if (const Index heard = std::count_if(weights, weights + kBatchFrames, has_sound)) {
+      block.frames = kMemory * block.frames + heard;
       block.sums.scale(kMemory);
       block.sums.add({&block.history[reach], stride_}, weights, kBatchFrames);
       // With few frames for each unknown, the filters would fit the speech itself.
       const float scarcity = shape_.unknowns() / block.frames;
-      block.sums.solve(cholesky_, 1e-5f + 0.05f * scarcity * scarcity, block.filters.data());
+      block.sums.solve(block.cholesky, 1e-5f + 0.03f * scarcity * scarcity, block.filters.data());
     }
     for (Index c = 0; c < shape_.channels; ++c)
       std::copy_n(&block.history[c * stride_ + kBatchFrames], reach, &block.history[c * stride_]);
@@ -96,7 +111,6 @@ class OnlineWpe {
   PredictionShape shape_;
   Index stride_;
   std::vector<Block> blocks_;
-  Cholesky<float> cholesky_;
 };
 
 }  // namespace farfield

@@ -7,28 +7,30 @@
 
 namespace farfield {
 
-// Solves MVDR with BAN at the end of each segment, from the segment and its fading context. The
+// Solves MVDR at the end of each segment, from the segment and its fading context. The
 // overlap of the frames cross-fades one segment's weights into the next.
 class SegmentMvdr final : public LiveBeamformer<float> {
   using C = ComplexLane<float>;
-  static constexpr float kLoading = 1e-4f;
 
  public:
   SegmentMvdr(const StreamConfig& config, Index bins, double hop_s)
       : channels_(config.channels),
         blocks_(block_count<float>(bins)),
-
         segment_(to_frames("segment_s", config.segment_s, 0.05, hop_s)),
         span_(segment_ + to_frames("context_s", config.context_s, 0, hop_s)),
         delay_(config.segment_delayed ? segment_ - 1 : 0),
         delayed_(config.segment_delayed),
+        ban_(config.segment_ban),
+        refines_(!ban_ && !config.outside_masks),
         spectra_(blocks_ * channels_ * span_),
         weights_(blocks_ * channels_),
         masks_(blocks_ * 2 * span_),
         faded_masks_(2 * span_),
+        powers_(2 * span_),
         fades_(2 * span_),
+        frame_weights_(span_),
         covariances_(blocks_, CovariancePair<float>(channels_)),
-        solver_(channels_, kLoading) {
+        solver_(channels_, ban_ ? 1e-4f : 1e-5f) {
     require_range("speech_decay_s", config.speech_decay_s, 0.01, 1e6);
     require_range("noise_decay_s", config.noise_decay_s, 0.01, 1e6);
     for (Index age = 0; age < span_; ++age) {
@@ -47,22 +49,19 @@ class SegmentMvdr final : public LiveBeamformer<float> {
       const bool sound = spectra[reference_][t][0] != 0.f;
       frames_heard_ = std::min(frames_heard_ + sound, 2 * channels_);
       for (Index block = 0; block < blocks_; ++block) {
-        C* history = &spectra_[block * channels_ * span_];
         for (Index c = 0; c < channels_; ++c)
-          history[c * span_ + newest_] = load_block(spectra[c][t], block);
+          spectra_[(block * channels_ + c) * span_ + newest_] = load_block(spectra[c][t], block);
         masks_[2 * block * span_ + newest_] = load_block(speech_mask[t], block);
         masks_[(2 * block + 1) * span_ + newest_] = load_block(noise_mask[t], block);
         const bool due = filled_ == 0;
         if (due && delayed_) estimate(block);
-        C total = C::zero();
-        for (Index c = 0; c < channels_; ++c)
-          total.add_conj(history[c * span_ + (newest_ + span_ - delay_) % span_],
-                         weights_[block * channels_ + c]);
-        store_block(total, block, output[t]);
+        store_block(beam(block, (newest_ + span_ - delay_) % span_), block, output[t]);
         if (due && !delayed_) estimate(block);
       }
     }
   }
+
+  void weigh_next_frame(float weight) { frame_weights_[(newest_ + 1) % span_] = weight; }
 
   // Replaces the (2, frames, bins) masks of the latest frames.
   void revise_masks(In<float, 3> masks) {
@@ -95,6 +94,7 @@ class SegmentMvdr final : public LiveBeamformer<float> {
 
   void restart() override {
     std::fill(masks_.begin(), masks_.end(), 0.f);
+    std::fill(frame_weights_.begin(), frame_weights_.end(), 0.f);
     frames_heard_ = 0;
   }
 
@@ -113,17 +113,55 @@ class SegmentMvdr final : public LiveBeamformer<float> {
   }
 
   void estimate(Index block) {
+    const Lane<float>* masks = &masks_[2 * block * span_];
+    estimate_from(block, masks);
+    if (refines_) estimate_from(block, refined(block, masks));
+  }
+
+  // `masks` are two rings, speech first.
+  void estimate_from(Index block, const Lane<float>* masks) {
     const Index first = held_;  // a held beam keeps its speech covariance
     for (Index kind = first; kind < 2; ++kind) {
       covariances_[block].of[kind].clear();
-      const Lane<float>* masks = &masks_[(2 * block + kind) * span_];
       for (Index slot = 0, age = newest_; slot < span_; ++slot, age = (age ? age : span_) - 1)
-        faded_masks_[kind * span_ + slot] = masks[slot] * fades_[kind * span_ + age];
+        faded_masks_[kind * span_ + slot] = masks[kind * span_ + slot] * fades_[kind * span_ + age];
     }
-    add_covariances<float>({&spectra_[block * channels_ * span_], span_},
-                           &faded_masks_[first * span_], span_, 2 - first, span_,
+    add_covariances<float>(history(block), &faded_masks_[first * span_], span_, 2 - first, span_,
                            covariances_[block].of + first);
     solve(block);
+  }
+
+  // As in offline mode: the speech mask is divided by the input's power, and the noise mask by that
+  // of the first output, in which any speech that the network missed is loud.
+  const Lane<float>* refined(Index block, const Lane<float>* masks) {
+    Lane<float>*input = powers_.data(), *output = input + span_;
+    Lane<float> input_sum = kTiny<float>, output_sum = kTiny<float>;
+    float frames = 0;
+    for (Index slot = 0; slot < span_; ++slot) {
+      Lane<float> power = 0.f;
+      for (Index c = 0; c < channels_; ++c) power += norm(history(block)[c][slot]);
+      input_sum += input[slot] = power * frame_weights_[slot];
+      output_sum += output[slot] = norm(beam(block, slot)) * frame_weights_[slot];
+      frames += frame_weights_[slot] > 0;
+    }
+    const Lane<float> input_gain = 1.f / input_sum, output_gain = 1.f / output_sum;
+    for (Index slot = 0; slot < span_; ++slot) {
+      input[slot] = masks[slot] / (input[slot] * input_gain * frames + 1.f);
+      output[slot] = (masks[span_ + slot] + 0.1f * frame_weights_[slot]) /
+                     (output[slot] * output_gain * frames + 0.03f);
+    }
+    return powers_.data();
+  }
+
+  Signals<float> history(Index block) const {
+    return {&spectra_[block * channels_ * span_], span_};
+  }
+
+  C beam(Index block, Index slot) const {
+    C total = C::zero();
+    for (Index c = 0; c < channels_; ++c)
+      total.add_conj(history(block)[c][slot], weights_[block * channels_ + c]);
+    return total;
   }
 
   void solve(Index block) {
@@ -136,6 +174,7 @@ class SegmentMvdr final : public LiveBeamformer<float> {
     solver_.set_noise(covariances_[block].noise());
     solver_.set_speech(covariances_[block].speech());
     solver_.souden(reference_, weights);
+    if (!ban_) return;
     // BAN assumes that every channel hears the talker, which one that was left out does not.
     Lane<float> heard = 0.f;
     for (Index c = 0; c < channels_; ++c)
@@ -145,10 +184,10 @@ class SegmentMvdr final : public LiveBeamformer<float> {
 
   Index channels_, blocks_, reference_ = 0, segment_, span_, delay_, newest_ = 0, filled_ = 0;
   Index frames_heard_ = 0;
-  bool delayed_, held_ = false;
+  bool delayed_, ban_, refines_, held_ = false;
   std::vector<C> spectra_, weights_;  // spectra_ and masks_ are rings of span_ frames
-  std::vector<Lane<float>> masks_, faded_masks_;
-  std::vector<float> fades_;
+  std::vector<Lane<float>> masks_, faded_masks_, powers_;
+  std::vector<float> fades_, frame_weights_;
   std::vector<CovariancePair<float>> covariances_;
   BeamSolver<float> solver_;
 };

@@ -46,6 +46,12 @@ void switch_beams(ComplexIn<float, 3> spectra, const std::vector<Point>& microph
   beams.process(spectra, {}, {}, output);
 }
 
+void dereverberate_live(ComplexOut<float, 3> spectra) {
+  const FlushDenormals flush;
+  OnlineWpe wpe(spectra.shape[0], spectra.shape[2]);
+  for (Index t = 0; t < spectra.shape[1]; ++t) wpe.step(spectra.swapped()[t]);
+}
+
 }  // namespace
 
 template <class T>
@@ -57,7 +63,7 @@ template OnlineKernels<float> online_kernels();
 template OnlineKernels<double> online_kernels();
 
 StreamKernels stream_kernels() {
-  return {make_stream, make<RecursiveWpe, LeastSquaresWpe>, switch_beams};
+  return {make_stream, make<RecursiveWpe, LeastSquaresWpe>, switch_beams, dereverberate_live};
 }
 
 }  // namespace farfield

@@ -21,17 +21,24 @@ Postfilter = bool | str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Segments:
-    """The settings of segment mode; the defaults are the paper's (Boeddeker et al. 2018, section 3.2).
+    """The settings of segment mode (Boeddeker et al. 2018, section 3.2).
 
     With ``delayed``, each segment waits for its own weights. Without, it takes those of the segment
     before and adds no latency. Masks in the context fade by 1/e over the two decay times.
+    With ``ban``, the weights get blind analytic normalisation, and the built-in masks no second pass.
     """
 
     delayed: bool = True
     segment_s: float = 0.7
     context_s: float = 5.0
-    speech_decay_s: float = 0.5
+    speech_decay_s: float = 1.5
     noise_decay_s: float = 5.0
+    ban: bool = False
+
+    @classmethod
+    def from_paper(cls, delayed: bool = True) -> "Segments":
+        """Return the paper's settings, which differ in BAN and a shorter memory of speech."""
+        return cls(delayed, speech_decay_s=0.5, ban=True)
 
 
 @dataclass(frozen=True, kw_only=True)

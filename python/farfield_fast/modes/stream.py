@@ -78,7 +78,7 @@ class Stream:
         config.dereverb, config.check_channels = settings.dereverberates, check_channels
         if geometry is not None:
             config.microphones_m = place(geometry, channels).tolist()
-        config.segment_delayed = segments.delayed
+        config.segment_delayed, config.segment_ban = segments.delayed, segments.ban
         config.segment_s, config.context_s = segments.segment_s, segments.context_s
         config.speech_decay_s, config.noise_decay_s = segments.speech_decay_s, segments.noise_decay_s
         if pair:

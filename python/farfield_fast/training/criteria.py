@@ -12,6 +12,7 @@ from farfield_fast.beamformers import LOADING
 from farfield_fast.networks.built_in import BANDS
 
 BINS, MEL_BANDS = 513, 80
+_BLOCK_FRAMES = 40
 _FLOOR = 0.1  # relative to the band's mean power
 # Wide mel bands are judged on some of their bins, which more than halves the beamformer's cost.
 LOSS_BINS = np.r_[3:80, 80:208:2, 208:512:4]
@@ -36,9 +37,26 @@ def mvdr(spectra: Tensor, masks: Tensor) -> Tensor:
 
     spectra: (bins, channels, frames). masks: (bins, 2, frames). Returns (bins, frames).
     """
-    channels = spectra.shape[1]
-    sums = differentiable.covariance(spectra[:, None], masks).to(torch.complex128)
-    speech, noise = (sums * (channels / (differentiable.trace(sums).real + 1e-20))[..., None, None]).unbind(1)
+    return _beamformed(spectra, differentiable.covariance(spectra[:, None], masks))
+
+
+def live_mvdr(spectra: Tensor, masks: Tensor) -> Tensor:
+    """`mvdr` with the fading sums of frame mode, solved at the end of each block of frames."""
+    blocks, block_masks = (x.unflatten(2, (-1, _BLOCK_FRAMES)).transpose(1, 2) for x in (spectra, masks))
+    config, places = _core.OnlineMvdrConfig(), torch.arange(blocks.shape[1], device=masks.device)
+    memories = masks.new_tensor([config.speech_memory, config.noise_memory])[:, None, None]
+    fades = (memories ** (_BLOCK_FRAMES * abs(places[:, None] - places))).tril()
+    sums = torch.view_as_real(differentiable.covariance(blocks[:, :, None], block_masks))
+    faded = torch.einsum("kts,fskabr->ftkabr", fades, sums).contiguous()
+    return _beamformed(blocks, torch.view_as_complex(faded)).flatten(1)
+
+
+def _beamformed(spectra: Tensor, sums: Tensor) -> Tensor:
+    """sums: (..., 2, channels, channels), of speech and of noise."""
+    channels, sums = sums.shape[-1], sums.to(torch.complex128)
+    speech, noise = (sums * (channels / (differentiable.trace(sums).real + 1e-20))[..., None, None]).unbind(
+        -3
+    )
     noise = differentiable.loaded(noise, noise.real.new_tensor(LOADING))
     weights = differentiable.souden(speech, noise, torch.eye(channels, device=noise.device)[0], 1e-9)
     return differentiable.apply_weights(weights.to(spectra.dtype), spectra)
@@ -56,17 +74,12 @@ class LogMelError(torch.nn.Module):
         mel = np.maximum(1 - abs(mels - centres[:, None]) / spacing, 0)
         self.register_buffer("mel", torch.tensor(mel, dtype=torch.float32))
 
-    def forward(self, power: Tensor, target_power: Tensor) -> Tensor:
-        """Score one example from two powers, each (loss bins, frames)."""
-        heard, wanted = self.mel @ power, self.mel @ target_power
+    def forward(self, output: Tensor, target_power: Tensor) -> Tensor:
+        """Score one example's complex output; both are (loss bins, frames)."""
+        heard, wanted = self.mel @ (output.real**2 + output.imag**2), self.mel @ target_power
         # A recogniser forgives a fixed gain in each band, and minds distorted speech more than noise
         # in the pauses. With a lower floor the pauses rule, and the error stops predicting word errors.
         heard, wanted = (power / (power.mean(1, keepdim=True) + 1e-12) for power in (heard, wanted))
         error = torch.log((heard + _FLOOR) / (wanted + _FLOOR))
         # The root keeps hopeless mixtures from outweighing those that can be won.
         return ((error - error.mean(1, keepdim=True)).square().mean() + 0.01).sqrt()
-
-    def through_mvdr(self, masks: Tensor, spectra: Tensor, target_power: Tensor) -> Tensor:
-        """Score masks by the beamformer's output; the shapes are those of `mvdr`."""
-        output = mvdr(spectra, masks)
-        return self.forward(output.real**2 + output.imag**2, target_power)

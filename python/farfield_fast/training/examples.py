@@ -22,6 +22,7 @@ class Example(NamedTuple):
     target_mask: NDArray[np.float32]
     spectra: ComplexArray  # what the masks are applied to, (loss bins, channels, frames)
     target_power: NDArray[np.float32]  # (loss bins, frames)
+    live: bool = False  # whether a stream's beamformer gets the masks
 
 
 class Syllabus(NamedTuple):
@@ -48,7 +49,7 @@ class Examples(IterableDataset[Example]):
 
 
 def at_loss_bins(spectra: ComplexArray, target: ComplexArray) -> tuple[ComplexArray, NDArray[np.float32]]:
-    """Return the last two fields of an `Example`."""
+    """Return the spectra and the target power of an `Example`."""
     return (
         np.ascontiguousarray(spectra.transpose(2, 0, 1)[LOSS_BINS]),
         np.ascontiguousarray(abs(target.T[LOSS_BINS]) ** 2),

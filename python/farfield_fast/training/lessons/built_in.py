@@ -11,7 +11,14 @@ from farfield_fast._arrays import ComplexArray
 from farfield_fast.io.atomic import atomic_path
 from farfield_fast.modes.offline import dereverberate
 from farfield_fast.networks.built_in import BANDS, FEATURES
-from farfield_fast.training.criteria import BINS, LOSS_BINS, band_interpolation, cross_entropy
+from farfield_fast.training.criteria import (
+    BINS,
+    LOSS_BINS,
+    band_interpolation,
+    cross_entropy,
+    live_mvdr,
+    mvdr,
+)
 from farfield_fast.training.examples import Example, Syllabus, at_loss_bins
 from farfield_fast.training.export import weights_file
 from farfield_fast.training.lessons.lesson import Lesson
@@ -25,8 +32,12 @@ _MICROPHONES = {1: 0.01, 2: 0.19, 3: 0.06, 4: 0.28, 5: 0.05, 6: 0.1, 7: 0.14, 8:
 
 
 def _example(spectra: ComplexArray, target: ComplexArray, rng: np.random.Generator) -> Example:
-    if rng.random() < 0.7:  # offline, the network hears what WPE has left; a stream's hears the input
-        spectra = dereverberate(spectra, threads=1, notify=print)
+    live = rng.random() < 0.4
+    if rng.random() < 0.85:  # unless that is turned off, the network hears what WPE has left
+        if live:
+            _core.dereverberate_live(spectra)
+        else:
+            spectra = dereverberate(spectra, threads=1, notify=print)
     features = np.empty((FRAMES, FEATURES, BANDS), np.float32)
     _core.FeatureExtractor(len(spectra)).process(spectra, features)
     talker, rest = (abs(part) ** 2 @ band_interpolation(BINS) for part in (target, spectra[0] - target))
@@ -34,6 +45,7 @@ def _example(spectra: ComplexArray, target: ComplexArray, rng: np.random.Generat
         np.ascontiguousarray(features.swapaxes(1, 2)),
         talker / (talker + rest + 1e-20),
         *at_loss_bins(spectra, target),
+        live,
     )
 
 
@@ -67,11 +79,7 @@ class BuiltInLesson(Lesson):
         losses = {"cross-entropy": share_loss.item()}
         if not log_mel:
             return share_loss + speech_loss + noise_loss, losses
-        errors = [
-            self._error_through_mvdr(self._at_loss_bins(own[..., :2].sigmoid()), example)
-            for own, example in zip(logits.unbind(1), batch, strict=True)
-        ]
-        error = torch.stack(errors).mean()
+        error = torch.stack(list(map(self._error, logits.sigmoid().unbind(1), batch))).mean()
         return 5 * error + share_loss + 0.1 * (speech_loss + noise_loss), losses | {"log-mel": error.item()}
 
     def keep(self, folder: Path) -> None:
@@ -92,6 +100,9 @@ class BuiltInLesson(Lesson):
             part[fresh] = 0
         return logits
 
-    def _at_loss_bins(self, masks: Tensor) -> Tensor:
-        """Map (frames, bands, masks) to (loss bins, masks, frames)."""
-        return torch.einsum("fb,tbm->fmt", self._interpolation, masks)
+    def _error(self, outputs: Tensor, example: Example) -> Tensor:
+        """Score (frames, bands, 3) by what the example's mode makes of them."""
+        masks, share = torch.einsum("fb,tbm->fmt", self._interpolation, outputs).split(2, 1)
+        if not example.live:
+            return self._error_through(mvdr, masks, example)
+        return self._error_through(live_mvdr, masks + torch.cat([share, 1 - share], 1) ** 2, example)

@@ -1,6 +1,7 @@
 """What the training loop needs to know about a network."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -41,5 +42,8 @@ class Lesson(ABC):
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self._device)
 
-    def _error_through_mvdr(self, masks: Tensor, example: Example) -> Tensor:
-        return self._log_mel_error.through_mvdr(masks, *map(self._tensor, example[2:]))
+    def _error_through(
+        self, beamformer: Callable[[Tensor, Tensor], Tensor], masks: Tensor, example: Example
+    ) -> Tensor:
+        output = beamformer(self._tensor(example.spectra), masks)
+        return self._log_mel_error.forward(output, self._tensor(example.target_power))

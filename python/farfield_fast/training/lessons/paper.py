@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from farfield_fast._arrays import ComplexArray
-from farfield_fast.training.criteria import BINS, LOSS_BINS, cross_entropy
+from farfield_fast.training.criteria import BINS, LOSS_BINS, cross_entropy, mvdr
 from farfield_fast.training.examples import Example, Syllabus, at_loss_bins
 from farfield_fast.training.lessons.lesson import Lesson
 from farfield_fast.training.onnx_export import export_paper
@@ -41,7 +41,9 @@ class PaperLesson(Lesson):
         if not log_mel:
             return mask_loss, losses
         pooled = logits.unflatten(-1, (2, BINS))[..., LOSS_BINS].median(1).values.sigmoid()
-        errors = [self._error_through_mvdr(m.permute(2, 1, 0), e) for m, e in zip(pooled, batch, strict=True)]
+        errors = [
+            self._error_through(mvdr, m.permute(2, 1, 0), e) for m, e in zip(pooled, batch, strict=True)
+        ]
         error = torch.stack(errors).mean()
         return 5 * error + 0.2 * mask_loss, losses | {"log-mel": error.item()}
 
