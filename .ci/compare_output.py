@@ -8,9 +8,6 @@ import soundfile
 
 import farfield_fast as ff
 
-if sys.argv[1].startswith("qemu"):
-    # With AVX-512's wider lanes, the bins take their turns at dereverberation in another order.
-    ff.use_instruction_set([name for name in ff.instruction_sets() if name != "avx512"][-1])
 pcm = soundfile.read("examples/kitchen.flac", 40000, dtype="int16")[0]
 stream = ff.Stream(pcm.shape[1], 16000)
 expected = 32768 * np.concatenate([stream.process(pcm.T), stream.flush()])

@@ -1,6 +1,6 @@
 """The four tables of Boeddeker et al. 2018, on the reference scenes.
 
-    paper.py DATA WORK [--steps 1000] [--seed 0] [--model wav2vec2]
+    paper.py DATA WORK [--steps 1500] [--seed 0] [--model wav2vec2]
 
 It first trains the paper's network four times in WORK/networks, or goes on from what is there.
 As in the paper, nothing is dereverberated and there is no postfilter.
@@ -69,7 +69,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--steps", type=int, default=1500)
     parser.add_argument("--model", choices=MODELS, default="wav2vec2")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
