@@ -104,7 +104,12 @@ def features(spectra):
     levels = np.clip([rise.mean(0) / 2, shape / 4, 2 * abs(rise - rise.mean(0)).mean(0)], -6, 6)
     cross = spectra[1:] * spectra[:-1].conj()
     phasor = cross / abs(cross)
-    dominant = running_mean(cross, 0.99) / running_mean(abs(cross), 0.99)
+    dominant, direction, weight, peak = np.empty_like(cross), 0, 0, 0
+    for t, now in enumerate(cross.swapaxes(0, 1)):
+        rate, peak = max(1 / (t + 1), 0.01), np.maximum(abs(now), 0.9 * peak)
+        total = (1 - rate) * weight + rate * abs(now)
+        direction = dominant[:, t] = ((1 - rate) * weight * direction + rate * now) / total
+        weight = np.minimum(total, 10 * peak)
     cues = [
         abs(running_mean(phasor, 0.7)) ** 2,
         (phasor * running_mean(phasor, 0.98).conj()).real,

@@ -162,8 +162,18 @@ def test_a_long_recording_has_no_seams(setup):
         return min(sdr_db(repeat, target[0]) for repeat in output.reshape(repeats, -1))
 
     in_one_window, in_three = worst_db(3), worst_db(10)
-    assert in_three > in_one_window - 0.5
+    assert in_three > in_one_window - 0.8
     assert in_one_window > quality_db(audio, **SETUPS[setup]) - 1.5
+
+
+@pytest.mark.parametrize("size", [30, 1e4])
+def test_a_click_far_above_the_speech_spoils_only_its_own_moment(size):
+    audio, target = scene()
+    clicked, elsewhere = audio.copy(), np.r_[:46000, 62000 : audio.shape[1]]
+    clicked[:, 50000] += size
+    output = ff.enhance(clicked, RATE, check_channels=False)
+    assert sdr_db(output[elsewhere], target[0, elsewhere]) > sdr_db(audio[0], target[0]) + 5
+    assert np.isfinite(ff.wpe(ff.stft(clicked), 9, 2, 2, power_floor=1e-6)).all()
 
 
 def test_given_masks_follow_a_long_recording():

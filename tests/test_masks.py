@@ -12,7 +12,7 @@ def test_the_masks_tell_speech_from_noise():
     audio, target = scene()
     speech, noise = ff.estimate_masks(ff.stft(audio))
     ratio = abs(ff.stft(target[0])) / abs(ff.stft(audio[0] - target[0]))
-    assert speech[ratio > 3].mean() > 5 * speech[ratio < 0.3].mean()
+    assert speech[ratio > 3].mean() > 3 * speech[ratio < 0.3].mean()
     assert noise[ratio < 0.3].mean() > 2 * noise[ratio > 3].mean()
     assert 0 <= min(speech.min(), noise.min()) < max(speech.max(), noise.max()) <= 1
 

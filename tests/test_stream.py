@@ -184,9 +184,10 @@ def test_it_recovers(options, trouble):
         "louder before": lambda: 1000 * audio,
         "quieter before": lambda: audio / 1000,
     }[trouble]()
+    repeats = 3 if trouble == "NaN" else 2  # WPE learns from the gaps' edges, and remembers for 8 s
 
     def quality_db(start):
-        output = run(stream_of(**options), np.hstack([start, audio, audio, audio], dtype=np.float32))
+        output = run(stream_of(**options), np.hstack([start, np.tile(audio, repeats)], dtype=np.float32))
         assert np.isfinite(output).all()
         return sdr_db(output[-audio.shape[1] :], target[0])
 

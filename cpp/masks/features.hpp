@@ -21,7 +21,7 @@ class Features {
 
   void reset() {
     frames_seen_ = 0;
-    std::fill(pairs_.begin(), pairs_.end(), Pair{C::zero(), C::zero(), C::zero(), 0.f});
+    std::fill(pairs_.begin(), pairs_.end(), Pair{C::zero(), C::zero(), C::zero(), 0.f, 0.f});
     std::fill(mean_levels_.begin(), mean_levels_.end(), 0.f);
   }
 
@@ -47,7 +47,7 @@ class Features {
   // Running means of the phase difference between two neighbouring channels.
   struct Pair {
     C fast, slow, weighted;
-    L weight;
+    L weight, recent_peak;
   };
 
   // Plain means at first, so that the start needs no special case.
@@ -75,6 +75,10 @@ class Features {
           pair.weighted += (phasor * weight - pair.weighted) * weighted_rate;
           pair.weight += (weight - pair.weight) * weighted_rate;
           const C dominant = pair.weighted * (1.f / (pair.weight + kTiny<float>));
+          // A bang would otherwise pass for the talker for the next twenty seconds.
+          pair.recent_peak = max(weight, pair.recent_peak * 0.9f);
+          pair.weight = min(pair.weight, pair.recent_peak * 10.f);
+          pair.weighted = dominant * pair.weight;
           cues[0] += norm(pair.fast);
           cues[1] += dot(phasor, pair.slow);
           cues[2] += dot(phasor, dominant);

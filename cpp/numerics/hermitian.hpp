@@ -103,7 +103,7 @@ class Cholesky {
   // The least pivot: about zero for a singular matrix, and well below for an indefinite one.
   Lane<T> health() const { return health_; }
 
-  void factor(const Triangle<T>& matrix, T loading) {
+  void factor(const Triangle<T>& matrix, Lane<T> loading) {
     const Index n = size();
     gain_ = Lane<T>(T(n)) / max(matrix.trace(), kTiny<T> * n);
     lower_.assign(matrix, gain_);

@@ -74,7 +74,16 @@ struct PredictionSums {
   // filters[c * unknowns + n] weighs entry n of the past, conjugated, in predicting channel c.
   void solve(Cholesky<T>& cholesky, T loading, C* filters) const {
     const Index channels = shape.channels, unknowns = shape.unknowns();
-    cholesky.factor(past, loading);
+    // After a click far above the speech, rounding can outweigh the loading. The sums are then
+    // indefinite, and the filters would overflow.
+    Lane<T> loadings = loading;
+    for (int attempt = 0; attempt < 4; ++attempt) {
+      cholesky.factor(past, loadings);
+      const Lane<T> more = where_less(loadings * T(0.5) - kTiny<T>, cholesky.health(), T(0),
+                                      max(loadings, kEpsilon<T>) * T(15));
+      if (largest(more) == 0) break;
+      loadings += more;
+    }
     for (Index c = 0; c < channels; ++c)
       for (Index n = 0; n < unknowns; ++n)
         filters[c * unknowns + n] = cross[n * channels + c] * cholesky.gain();

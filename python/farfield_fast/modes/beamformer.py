@@ -18,6 +18,7 @@ _KEPT_PER_STRETCH = 0.55
 class Beamformer:
     def __init__(self, settings: Settings, reference: int) -> None:
         self._settings, self.reference = settings, reference
+        self._chooses_reference = settings.reference == "best"
 
     def in_one_pass(self, spectra: ComplexArray, masks: RealArray) -> ComplexArray:
         settings, threads = self._settings, self._settings.threads
@@ -30,8 +31,9 @@ class Beamformer:
             ],
             axis=1,
         )
-        if settings.reference == "best":
+        if self._chooses_reference:
             self.reference = best_reference(*sums.sum(axis=1), threads=threads)
+            self._chooses_reference = False
         # With hardly more frames than channels, the beam could cancel the very speech that it heard.
         loading = min(max((channels / frames) ** 4, LOADING), 10)
         outputs = []

@@ -7,7 +7,7 @@ from farfield_fast.blocking.pair import Pair
 from farfield_fast.modes.beamformer import Beamformer
 from farfield_fast.modes.chain import Chain, Window
 from farfield_fast.modes.levelling import levelling_gains
-from farfield_fast.modes.offline import UTTERANCE_FRAMES, stretches_of
+from farfield_fast.modes.offline import stretches_of
 from farfield_fast.modes.pair_chain import blocked
 from farfield_fast.modes.settings import Settings
 from farfield_fast.modes.source import Source
@@ -32,9 +32,9 @@ class MaskChain(Chain):
 
     def masks_and_beam(self, window: Window) -> tuple[RealArray, ComplexArray]:
         """The masks are (2, frames, bins), and from the built-in network the share too."""
-        if window.dry.shape[1] <= UTTERANCE_FRAMES:
-            return (masks := self._masks_of(window)), self._beam_from(window, masks)
         gains = levelling_gains(window.dry)
+        if (gains == 1).all():
+            return (masks := self._masks_of(window)), self._beam_from(window, masks)
         window = window._replace(
             dry=np.multiply(window.dry, gains, out=None if self.keeps_input else window.dry)
         )
