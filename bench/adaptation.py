@@ -21,7 +21,9 @@ from accuracy import outputs_of
 from scenes import RATE_HZ, read_tsv, write_condition
 from wer import MODELS, error_rate, recogniser
 
-TOP_LAYERS, EPOCHS, BATCH, LEARNING_RATE, UTTERANCE_S = 2, 2, 4, 5e-5, 5
+TOP_LAYERS, EPOCHS, BATCH, LEARNING_RATE, UTTERANCE_S = 4, 2, 4, 3e-5, 5
+# Three times faster where the processor has it, and far slower where not.
+bfloat16 = torch.autocast("cpu", enabled=torch.cpu.get_capabilities().get("avx512_bf16", False))
 
 
 def write_clean_corpus(speech: Path, folder: Path, count: int, rng: np.random.Generator) -> None:
@@ -50,11 +52,12 @@ class Top(torch.nn.Module):
         super().__init__()
         self.layers, self.head = layers, head
 
+    @bfloat16
     def forward(self, hidden: torch.Tensor) -> torch.Tensor:
         for layer in self.layers:
             hidden = layer(hidden)
             hidden = hidden[0] if isinstance(hidden, tuple) else hidden
-        return self.head(hidden)[0]
+        return self.head(hidden)[0].float()
 
 
 def adapted(top: Top, examples: list[tuple[torch.Tensor, torch.Tensor]], rng: np.random.Generator) -> Top:
@@ -96,6 +99,7 @@ def main() -> None:
     top, encoder.layers = Top(encoder.layers[-TOP_LAYERS:], model.lm_head), encoder.layers[:-TOP_LAYERS]
 
     @torch.no_grad()
+    @bfloat16
     def below_top(path: Path) -> torch.Tensor:
         audio = soundfile.read(path, dtype="float32", always_2d=True)[0][:, 0]
         return model.wav2vec2(
@@ -117,8 +121,9 @@ def main() -> None:
             [*command, "--noise", args.data / "noise" / "train", "--snr=-3,3,9", *options], check=True
         )
         texts = [line.partition(" ")[::2] for line in (work / name / "text").read_text().splitlines()]
+        # The recogniser ends its last word with a separator too.
         examples = [
-            (below_top(work / name / f"{key}.wav"), torch.tensor(processor.tokenizer(text).input_ids))
+            (below_top(work / name / f"{key}.wav"), torch.tensor(processor.tokenizer(f"{text}|").input_ids))
             for key, text in texts
             if text
         ]

@@ -77,6 +77,7 @@ def clips(work: Path) -> None:
     (work / "clips").mkdir()
     for number in range(1000):
         soundfile.write(work / "clips" / f"{number}.wav", np.roll(audio, number, 1).T, RATE_HZ)
+    os.sync()  # or the command would wait for the clips to reach the disk
     alone_s = 1000 * race({"": lambda: ff.enhance(audio, RATE_HZ, threads=1)}, 5)[""]
     one_s, two_s = (
         run(*FARFIELD, "enhance", work / "clips", "-o", work / f"out{n}", cores=n)[0] for n in (1, 2)

@@ -157,7 +157,8 @@ def checked_settings(options: dict[str, Any]) -> Settings:
     """A file that cannot be loaded fails here, once, and not for every recording."""
     chosen = library_options(options)
     own_postfilter = chosen.pop("postfilter_weights")
-    settings = Settings(**chosen | {"postfilter": chosen["postfilter"] and (own_postfilter or True)})
+    chosen["postfilter"] = chosen["postfilter"] and (own_postfilter or True)
+    settings = Settings(**chosen)
     settings.mask_source()
     settings.postfilter_weights()
     return settings

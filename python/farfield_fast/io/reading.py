@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
-from farfield_fast._arrays import RealArray, check_channel_count, checked_rate
+from farfield_fast._arrays import RealArray, as_audio, check_channel_count, checked_rate
 from farfield_fast.io.wav import SIGNATURE_BYTES, WavHeader, is_wav, read_header, starts_tag
 from farfield_fast.modes.source import ArraySource, SeekableSource
 from farfield_fast.notes import Notify
@@ -87,7 +87,9 @@ class _DecodedFile:
 
     def read(self, count: int) -> RealArray:
         try:
-            audio: RealArray = self._sound.read(count, "float32", always_2d=True).T
+            # NumPy converts the commonest format several times faster than libsndfile does.
+            dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
+            audio = as_audio(self._sound.read(count, dtype, always_2d=True)).T
         except soundfile.LibsndfileError as error:
             raise ValueError(f"{self._path} is damaged: {error.error_string}") from None
         if audio.shape[1] < count:

@@ -31,7 +31,7 @@ class Chain(ABC):
 
     def __call__(self, audio: RealArray, first_frame: int) -> RealArray:
         if not audio[:, ::64].any() and not audio.any():
-            return np.zeros_like(audio[0])
+            return np.zeros(audio.shape[1], audio.dtype)
         window = self.listen(audio, first_frame)
         beam = window.dry[0] if len(window.dry) == 1 else self.beam(window)
         return istft(beam, audio.shape[1], threads=self.settings.threads)
