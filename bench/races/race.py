@@ -35,7 +35,7 @@ Races = Iterator[Race]
 
 @cache
 def peak_flops(double: bool) -> float:
-    """BLAS would not do as the measure: on some processors it uses half their width."""
+    """BLAS would not do as the measure: it can be set to kernels of half the processor's width."""
     if double:
         return peak_flops(False) / 2
     with tempfile.TemporaryDirectory() as folder:
