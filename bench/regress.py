@@ -4,7 +4,7 @@
     regress.py compare BASELINE    exit with 1 if the installed package is now slower
 
 Times from another day say little, so the baseline is the code itself. It and the present code each
-run in a process, and take turns on one core. A suspect must be slow again in two fresh pairs of
+run in a process, and take turns on one core. A suspect must be slow again in five fresh pairs of
 processes. Give --masks and --time-hops to both commands to cover your network and the C library.
 """
 
@@ -29,13 +29,15 @@ import numpy as np
 import farfield_fast as ff
 from cases import CASES, FRAME_S, Hops, Setup
 
-BURST_S, SCREENING_ROUNDS, CONFIRMING_ROUNDS = 0.004, 5, 15
+BURST_S, SCREENING_ROUNDS, CONFIRMING_ROUNDS, CONFIRMING_PAIRS = 0.004, 5, 11, 5
 Case = tuple[str, int, float]
 
 
 def serve() -> None:
     """Answer each line that names a case with its best time in a short burst."""
     warnings.simplefilter("ignore")
+    # Where arrays lie in their cache lines affects the time, so each process gets a layout of its own.
+    _padding = [bytes(size) for size in np.random.default_rng().integers(600, 60000, 50)]
     setup_for = lru_cache(1)(Setup)
     call_for = lru_cache(1)(lambda name, *setup: CASES[name](setup_for(*setup)))
     print(json.dumps(ff.__file__), flush=True)
@@ -112,7 +114,7 @@ def compare(args: argparse.Namespace) -> int:
     if not results:
         sys.exit("no case was timed")
     slow = [case for case, (ratio, _) in results.items() if ratio > 1 + args.tolerance / 2]
-    for _ in range(2):
+    for _ in range(CONFIRMING_PAIRS):
         results |= slowdowns(slow, CONFIRMING_ROUNDS, args) if slow else {}
         slow = [case for case in slow if results[case][0] > 1 + args.tolerance]
     for case in slow:
