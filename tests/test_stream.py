@@ -84,7 +84,7 @@ def test_segment_mode_follows_its_equations(preset, delayed):
     levels = np.array(levels[1:])[:, None]
     masks = equations.stream_masks(run_network(spectra, read_weights(None)))
     expected = spectra[0].copy()
-    for end in range(44, spectra.shape[1] - 44, 44):
+    for end in range(44, spectra.shape[1], 44):
         heard = slice(max(end - 44 - 125, 0), end)
         weights = equations.segment_weights(
             spectra[:, heard] / levels[heard] ** 0.5, masks[:, heard], segments
@@ -92,7 +92,7 @@ def test_segment_mode_follows_its_equations(preset, delayed):
         frames = slice(end - 44, end) if delayed else slice(end, end + 44)
         expected[frames] = ff.apply_weights(weights, spectra[:, frames])
     stream = stream_of(mode="segment", dereverb=False, segments=segments)
-    assert error_db(run(stream, audio)[:66000], ff.istft(expected)[:66000]) < -30
+    assert error_db(run(stream, audio)[:75000], ff.istft(expected)[:75000]) < -30
 
 
 @pytest.mark.usefixtures("instruction_set")
