@@ -17,6 +17,7 @@ import soundfile
 
 import farfield_fast as ff
 from conditions import FAR, RENDERERS, SKIPPED_S, rendered
+from denoisers import by_beamformit, by_deepfilternet
 from everyday_scenes import WAKE_END_S, WAKE_WORD_S
 from races.echo import speex_cancelled, webrtc_cancelled
 from scenes import CONDITIONS, RATE_HZ
@@ -49,6 +50,8 @@ CALLS = {
     "muted": (["muted"], partial(ff.enhance, sample_rate=RATE_HZ, mode="frame")),
     "speex": (["mix", "playback"], lambda *heard: ff.enhance(speex_cancelled(*heard), RATE_HZ, mode="frame")),
     "aec3": (["mix", "playback"], webrtc_cancelled),
+    "beamformit": (["mix"], by_beamformit),
+    "deepfilternet": (["mix"], by_deepfilternet),
 }
 
 

@@ -15,13 +15,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import torch
-import transformers
 from tqdm import tqdm
 
 from accuracy import outputs_of
 from conditions import rendered
 from scenes import RATE_HZ, read_tsv
-from wer import MODELS, error_rate
+from wer import Wav2vec2, error_rate, heard_in
 
 LOWEST_LAYERS, BATCH, LEARNING_RATE, UTTERANCE_S = 4, 4, 5e-5, 5
 FIXED_CONVOLUTIONS = 3  # of seven; they only form a filterbank, and are a third of the work
@@ -29,21 +28,7 @@ CONDITIONS = ["pair", "hall2", "hall1"]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-class Recogniser:
-    def __init__(self) -> None:
-        self.processor = transformers.AutoProcessor.from_pretrained(MODELS["wav2vec2"])
-        self.model = transformers.AutoModelForCTC.from_pretrained(MODELS["wav2vec2"]).eval().to(DEVICE)
-
-    def scores(self, paths: list[Path]) -> torch.Tensor:
-        """Return (files, frames, letters) for files of one length."""
-        clips = [soundfile.read(path, dtype="float32", always_2d=True)[0][:, 0] for path in paths]
-        inputs = self.processor([0.5 * clip / abs(clip).max() for clip in clips], sampling_rate=RATE_HZ)
-        return self.model(torch.tensor(np.stack(inputs.input_values), device=DEVICE)).logits
-
-    @torch.no_grad()
-    def transcribe(self, path: Path) -> str:
-        return self.processor.batch_decode(self.scores([path]).argmax(-1).cpu())[0]
-
+class Recogniser(Wav2vec2):
     def adapted(self, examples: list[tuple[Path, str]], rng: np.random.Generator) -> "Recogniser":
         """The later convolutions and the lowest layers of the transformer learn, for one epoch."""
         pupil = copy.deepcopy(self)
@@ -63,7 +48,7 @@ class Recogniser:
         return pupil
 
     def loss(self, examples: list[tuple[Path, str]]) -> torch.Tensor:
-        scores = self.scores([path for path, _ in examples]).log_softmax(-1).transpose(0, 1)
+        scores = self.scores([heard_in(path) for path, _ in examples]).log_softmax(-1).transpose(0, 1)
         # The recogniser ends its last word with a separator too.
         labels = [torch.tensor(self.processor.tokenizer(f"{text}|").input_ids) for _, text in examples]
         lengths = [len(scores)] * len(labels), [len(label) for label in labels]
@@ -87,7 +72,7 @@ def write_clean_corpus(speech: Path, folder: Path, count: int, recogniser: Recog
         )[0]
         soundfile.write(folder / f"{number:04}.wav", audio, RATE_HZ)
         listed.append(f"{number:04} {number:04}.wav\n")
-        texts.append(f"{number:04} {recogniser.transcribe(folder / f'{number:04}.wav')}\n")
+        texts.append(f"{number:04} {recogniser.transcribe(heard_in(folder / f'{number:04}.wav'))}\n")
     (folder / "text").write_text("".join(texts))
     (folder / "wav.scp").write_text("".join(listed))
 
@@ -108,7 +93,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.set_flush_denormal(True)
-    work, recogniser = args.work / f"adaptation{args.utterances}", Recogniser()
+    work, recogniser = args.work / f"adaptation{args.utterances}", Recogniser(DEVICE)
     if not (work / "clean" / "wav.scp").exists():
         write_clean_corpus(args.data / "speech" / "train", work / "clean", args.utterances, recogniser)
     examples = mixtures(work / "clean", args.data / "noise" / "train", work / "mixtures")
@@ -126,7 +111,8 @@ def main() -> None:
 
     def report(name: str, listener: Recogniser) -> None:
         rates = (
-            error_rate((text, listener.transcribe(path)) for text, path in test) for test in tests.values()
+            error_rate((text, listener.transcribe(heard_in(path))) for text, path in test)
+            for test in tests.values()
         )
         print(f"| {name} | {' | '.join(f'{rate:.1f}' for rate in rates)} |", flush=True)
 

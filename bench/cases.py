@@ -19,7 +19,7 @@ from farfield_fast.compat import nara_wpe, pb_bss
 from signals import RATE_HZ, heard, recording, ring
 
 Call = Callable[[], object]
-FRAME_S = 0.016
+FRAME_S, DEVICE_RATE_HZ = 0.016, 48000
 # The method and mode of each, and their numbers in the C API.
 STREAMS = {
     ("mvdr", "frame"): (0, 0),
@@ -49,6 +49,17 @@ class Setup:
         return recording(self.channels, self.seconds)
 
     @cached_property
+    def with_echo(self) -> np.ndarray:
+        """The microphones, and then what the device plays."""
+        playback = 0.1 * np.random.default_rng(1).standard_normal(self.audio.shape[1], np.float32)
+        echo = 0.1 * heard(playback, self.channels, (3.1, 2.45, 0.9))
+        return np.vstack([self.audio + echo, playback], dtype=np.float32)
+
+    @cached_property
+    def device_audio(self) -> np.ndarray:
+        return soxr.resample(self.with_echo.T, RATE_HZ, DEVICE_RATE_HZ).T
+
+    @cached_property
     def spectra(self) -> np.ndarray:
         return np.ascontiguousarray(ff.stft(self.audio)[:, 3:])
 
@@ -64,6 +75,7 @@ class Setup:
     def folder(self) -> tempfile.TemporaryDirectory:
         folder = tempfile.TemporaryDirectory()
         soundfile.write(Path(folder.name) / "m.wav", self.audio.T, RATE_HZ)
+        soundfile.write(Path(folder.name) / "echo.wav", self.with_echo.T, RATE_HZ)
         np.savetxt(Path(folder.name) / "ring.txt", ring(self.channels))
         lines = (f"SPEAKER m 1 {start} {end - start} <NA> <NA> {who}\n" for who, start, end in self.turns)
         (Path(folder.name) / "m.rttm").write_text("".join(lines))
@@ -104,13 +116,11 @@ def _python_stream(method: str, mode: str, setup: Setup) -> Call:
 
 
 def _device(setup: Setup) -> Call:
-    """All that a voice device asks of a stream, at 48 kHz."""
-    playback = 0.1 * np.random.default_rng(1).standard_normal(setup.audio.shape[1], np.float32)
-    audio = setup.audio + 0.1 * heard(playback, setup.channels, (3.1, 2.45, 0.9))
-    audio, playback = (soxr.resample(x.T.astype(np.float32), RATE_HZ, 48000).T for x in (audio, playback))
+    """All that a voice device asks of a stream."""
+    audio, playback = setup.device_audio[:-1], setup.device_audio[-1]
     stream = ff.Stream(
         setup.channels,
-        48000,
+        DEVICE_RATE_HZ,
         playback_channels=1,
         geometry=ring(setup.channels),
         agc=True,
@@ -143,20 +153,19 @@ def _online_wpe(setup: Setup) -> Call:
     return partial(_hop_by_hop, lambda t: online.step_frame(frames[:, t]), frames.shape[1])
 
 
-def _c_stream(method: int, mode: int, setup: Setup) -> Call | None:
+def _c_stream(method: int, mode: int, setup: Setup, is_device: bool = False) -> Call | None:
     if not setup.time_hops:
         return None
-    command = [
-        setup.time_hops,
-        *map(str, (setup.channels, RATE_HZ, method, mode, 128 if method == 1 else 256)),
-    ]
+    audio, rate_hz = (setup.device_audio, DEVICE_RATE_HZ) if is_device else (setup.audio, RATE_HZ)
+    hop = round(rate_hz * FRAME_S) // (2 if method == 1 else 1)
+    command = [setup.time_hops, *map(str, (len(audio), rate_hz, method, mode, hop)), *["device"] * is_device]
     # A saved baseline has its own copy of the library beside the program.
     run = partial(
         subprocess.check_output,
         command,
         env=os.environ | {"LD_LIBRARY_PATH": str(Path(setup.time_hops).parent)},
     )
-    samples = setup.audio.T.tobytes()
+    samples = audio.T.tobytes()
     return lambda: np.array(run(input=samples).split(), float).view(Hops)
 
 
@@ -212,6 +221,21 @@ CASES: dict[str, Callable[[Setup], Call | None]] = {
     "command/separate": partial(
         _command, ["separate", "m.wav", "--rttm=m.rttm", "-o", "turns", "--overwrite", "--threads=1"]
     ),
+    "python/diarize": lambda s: _on_one_thread(ff.diarize, s.audio, RATE_HZ),
+    "python/separate-blind": lambda s: _on_one_thread(ff.separate, s.audio, RATE_HZ),
+    "command/diarize": partial(
+        _command, ["diarize", "m.wav", "-o", "found.rttm", "--overwrite", "--threads=1"]
+    ),
+    "python/enhance-echo": lambda s: partial(
+        ff.enhance, s.with_echo[:-1], RATE_HZ, playback=s.with_echo[-1], threads=1
+    ),
+    "command/enhance-echo": lambda s: _command(
+        ["enhance", "echo.wav", f"--playback-channels={s.channels}", "-o", "out.wav", "--threads=1"], s
+    ),
+    "python/enhance-output_rate": lambda s: partial(
+        ff.enhance, s.device_audio[:-1], DEVICE_RATE_HZ, output_rate=RATE_HZ, threads=1
+    ),
+    "c/stream-device": partial(_c_stream, 0, 0, is_device=True),
     "c/ff_mvdr_step": partial(_c_stream, -1, 0),
 }
 for _system in SYSTEMS:

@@ -17,7 +17,8 @@ endif()
 set(flags_baseline "")
 set(flags_avx2 -mavx2 -mfma)
 # GCC 12 takes the placeholder operands in its own AVX-512 headers for uninitialised variables.
-set(flags_avx512 -mavx512f -mavx512dq -mavx2 -mfma -Wno-uninitialized -Wno-maybe-uninitialized)
+set(flags_avx512 -mavx512f -mavx512dq -mavx512bw -mavx2 -mfma
+  -Wno-uninitialized -Wno-maybe-uninitialized)
 
 set(default_variants baseline)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64"
@@ -35,6 +36,7 @@ foreach(variant IN LISTS FARFIELD_VARIANTS)
   set(target farfield_${variant})
   set(entry farfield_engine_${variant})
   add_library(${target} OBJECT ${kernel_sources})
+  set_target_properties(${target} PROPERTIES ${compiled_together})
   target_include_directories(${target} PRIVATE cpp)
   target_link_libraries(${target} PRIVATE Eigen3::Eigen)
   target_compile_definitions(${target} PRIVATE FARFIELD_ENTRY=${entry} EIGEN_MPL2_ONLY)

@@ -265,6 +265,20 @@ def test_the_command_takes_playback_as_a_file_a_folder_or_a_channel(tmp_path):
     assert "8000 Hz" in message
 
 
+@pytest.mark.parametrize("given", ["played", "played/a.wav"])
+def test_playback_among_the_recordings_is_not_taken_for_one(tmp_path, given):
+    (tmp_path / "in/played").mkdir(parents=True)
+    for name, audio in ("a", board()[1:5]), ("played/a", board()[5:]):
+        soundfile.write(tmp_path / f"in/{name}.wav", audio.T, RATE, "FLOAT")
+    farfield("enhance", tmp_path / "in", "--playback", tmp_path / "in" / given, "-o", f"{tmp_path}/out/")
+    assert list((tmp_path / "out").rglob("*.wav")) == [tmp_path / "out/a.wav"]
+    own = tmp_path / "in/played/a.wav"
+    message = farfield(
+        "enhance", own, "--playback", tmp_path / "in" / given, "-o", tmp_path / "b.wav", status=1
+    )
+    assert "recordings themselves" in message
+
+
 def test_inspect_reports_the_delay_the_drift_and_the_echo_removed(tmp_path):
     drifted = np.resize(soxr.resample(programme(), RATE, RATE * 1.0001, "VHQ"), SAMPLES)
     audio = np.vstack([0.01 * talker().audio + echo_of(drifted, delay_s=0.2), programme()])

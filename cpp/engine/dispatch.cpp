@@ -32,7 +32,8 @@ const std::vector<Variant>& variants() {
 #endif
 #ifdef FARFIELD_HAS_avx512
     __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw"))
       found.push_back({"avx512", farfield_engine_avx512});
 #endif
     if (found.empty()) throw std::runtime_error("this build has no kernels for this processor");

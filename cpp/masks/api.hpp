@@ -33,8 +33,8 @@ struct NetworkShape {
   std::uint32_t settling_frames = 20;  // over which speech is faded in
 };
 
-// Each estimator has state, skips frames of digital silence, and allocates only at construction.
-// `echo` is (kEchoKinds, frames, bins), or has no frames if nothing is played.
+// Each estimator has state, skips frames of digital silence, and on one thread allocates only at
+// construction. `echo` is (kEchoKinds, frames, bins), or has no frames if nothing is played.
 
 class MaskEstimator {
  public:
@@ -42,7 +42,7 @@ class MaskEstimator {
   // (channels, frames, bins) to (kMaskKinds, frames, bins), and the probability of speech in each
   // frame. Silence gets zeros.
   virtual void process(ComplexIn<float, 3> spectra, In<float, 3> echo, Out<float, 3> masks,
-                       Out<float, 1> presence) = 0;
+                       Out<float, 1> presence, int threads) = 0;
   virtual void reset() = 0;
 };
 
@@ -59,8 +59,8 @@ struct BeamView {
 class GainEstimator {
  public:
   virtual ~GainEstimator() = default;
-  // Writes (frames, bins) gains from 0 to 1, and the probability of speech or NaN if it has none.
-  virtual void process(const BeamView& view, Out<float, 2> gains, Out<float, 1> presence) = 0;
+  // Writes (frames, bins) gains from 0 to 1.
+  virtual void process(const BeamView& view, Out<float, 2> gains, int threads) = 0;
   virtual void reset() = 0;
 };
 

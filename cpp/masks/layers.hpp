@@ -4,8 +4,27 @@
 #include <vector>
 
 #include "numerics/packing.hpp"
+#include "numerics/pairs.hpp"
 
 namespace farfield {
+
+// Of `count` lanes that lie `stride` apart.
+FF_INLINE Lane<float> sum_of_squares(const Lane<float>* values, Index count, Index stride) {
+  Lane<float> sums[4] = {0.f, 0.f, 0.f, 0.f};  // so that no addition waits for the last
+  for (; count >= 4; count -= 4)
+    for (Lane<float>& sum : sums) sum += *values * *values, values += stride;
+  for (; count > 0; --count, values += stride) sums[0] += *values * *values;
+  return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
+// Pairs each even one of such lanes with the next, in steps of `unit`.
+FF_INLINE void pair_up(const Lane<float>* values, Index count, Index stride, Lane<float> unit,
+                       PairLane* pairs, Index pair_stride) {
+  const Lane<float> scale = 1.f / unit;
+  for (; count > 1; count -= 2, values += 2 * stride, pairs += pair_stride)
+    *pairs = {values[0] * scale, values[stride] * scale};
+  if (count) *pairs = {values[0] * scale, 0.f};
+}
 
 // A layer with its outputs in the lanes.
 class DenseLayer {
@@ -15,25 +34,34 @@ class DenseLayer {
  public:
   // `values` are (inputs, outputs) weights and then the biases.
   DenseLayer(const float* values, Index inputs, Index outputs)
-      : inputs_(inputs), blocks_(outputs / kWidth) {
-    packed_.reserve((inputs + 1) * blocks_);
+      : input_blocks_(inputs / kWidth),
+        blocks_(outputs / kWidth),
+        paired_(ceil_div(input_blocks_, 2)),
+        weights_(paired_.size() * kWidth * blocks_) {
+    std::vector<L> column(inputs);
     // Each tile's weights lie together, since reading them is what takes the time.
     for (Index first = 0, count; first < blocks_; first += count) {
       count = tile_at(first);
-      for (Index row = -1; row < inputs; ++row)
-        for (Index b = first; b < first + count; ++b)
-          packed_.push_back(load(values + (row < 0 ? inputs : row) * outputs + b * kWidth));
+      for (Index b = 0; b < count; ++b) {
+        const float* own = values + (first + b) * kWidth;
+        for (Index k = 0; k < inputs; ++k) column[k] = load(own + k * outputs);
+        biases_.push_back(load(own + inputs * outputs));
+        units_.push_back(paired_unit(sum_of_squares(column.data(), inputs, 1)));
+        for (Index lane = 0; lane < kWidth; ++lane)
+          pair_up(&column[lane], input_blocks_, kWidth, units_.back(),
+                  tile_of(first) + lane * count + b, kWidth * count);
+      }
     }
   }
 
-  void apply(const L* in, L* out) const {
-    const float* values = reinterpret_cast<const float*>(in);
+  void apply(const L* in, L* out) {
+    const L unit = paired_unit(sum(sum_of_squares(in, input_blocks_, 1)));
+    pair_up(in, input_blocks_, 1, unit, paired_.data(), 1);
     for (Index first = 0, count; first < blocks_; first += count) {
-      const L* weights = &packed_[(inputs_ + 1) * first];
       count = tile_at(first);
-      if (count == kTile) tile<kTile>(values, weights, out + first);
-      if (count == kTile / 2) tile<kTile / 2>(values, weights, out + first);
-      if (count == 1) tile<1>(values, weights, out + first);
+      if (count == kTile) tile<kTile>(first, unit, out);
+      if (count == kTile / 2) tile<kTile / 2>(first, unit, out);
+      if (count == 1) tile<1>(first, unit, out);
     }
   }
 
@@ -41,73 +69,99 @@ class DenseLayer {
   Index tile_at(Index first) const {
     return blocks_ - first >= kTile ? kTile : blocks_ - first >= kTile / 2 ? kTile / 2 : 1;
   }
+  PairLane* tile_of(Index first) { return &weights_[paired_.size() * kWidth * first]; }
 
   template <int Blocks>
-  FF_INLINE void tile(const float* in, const L* weights, L* out) const {
-    L sums[Blocks];
-    for (L& sum : sums) sum = *weights++;
-    for (Index k = 0; k < inputs_; ++k)
-      for (L& sum : sums) sum += *weights++ * in[k];
-    for (int b = 0; b < Blocks; ++b) out[b] = sums[b];
+  FF_INLINE void tile(Index first, L unit, L* out) {
+    PairSum sums[Blocks];
+#pragma GCC unroll 8
+    for (PairSum& sum : sums) sum.clear();
+    const PairLane* weights = tile_of(first);
+    for (const PairLane& inputs : paired_) {
+#pragma GCC unroll 1
+      for (Index lane = 0; lane < kWidth; ++lane)
+        for (PairSum& sum : sums) sum.add(*weights++, PairLane(inputs[lane]));
+    }
+#pragma GCC unroll 8
+    for (Index b = 0; b < Blocks; ++b)
+      out[first + b] = sums[b].value() * (units_[first + b] * unit) + biases_[first + b];
   }
 
-  Index inputs_, blocks_;
-  std::vector<L> packed_;
+  Index input_blocks_, blocks_;
+  std::vector<PairLane> paired_, weights_;
+  std::vector<L> units_, biases_;
 };
 
 // A layer that all places in the spectrum share, with the places in the lanes.
 class SharedLayer {
   using L = Lane<float>;
   // With their operands, the sums fill the registers.
-  static constexpr Index kTileRows = kLanes<float> == 16 ? 8 : 4, kTileBlocks = 3;
+  static constexpr Index kTileRows = kLanes<float> == 16 ? 8 : 3, kTileBlocks = 3;
 
  public:
   // `values` are (outputs, inputs) weights, and then a bias for each output or for each place of
   // it.
   SharedLayer(const float* values, Index inputs, Index outputs, Index biases, Index places)
       : inputs_(inputs),
+        pairs_(ceil_div(inputs, 2)),
         outputs_(outputs),
         blocks_(places / kLanes<float>),
-        weights_(ceil_div(outputs, kTileRows) * kTileRows * inputs) {
-    for (Index row = 0; row < outputs; ++row)
-      for (Index k = 0; k < inputs; ++k)
-        weights_[(row / kTileRows * inputs + k) * kTileRows + row % kTileRows] = *values++;
+        weights_(ceil_div(outputs, kTileRows) * kTileRows * pairs_),
+        paired_(pairs_ * kTileBlocks) {
+    for (Index row = 0; row < outputs; ++row, values += inputs) {
+      const std::vector<L> own(values, values + inputs);
+      units_.push_back(paired_unit(sum_of_squares(own.data(), inputs, 1))[0]);
+      pair_up(own.data(), inputs, 1, units_.back(), paired_.data(), 1);
+      for (Index k = 0; k < pairs_; ++k)
+        weights_[(row / kTileRows * pairs_ + k) * kTileRows + row % kTileRows] = paired_[k][0];
+    }
     for (Index n = 0; n < outputs * blocks_; ++n)
       biases_.push_back(biases == outputs ? L(values[n / blocks_])
                                           : load(values + n * kLanes<float>));
-    biases_.resize(ceil_div(outputs, kTileRows) * kTileRows * blocks_, 0.f);
   }
 
   // (inputs, places) to (outputs, places).
-  void apply(const L* in, L* out) const {
+  void apply(const L* in, L* out) {
     for (Index block = 0; block < blocks_; block += kTileBlocks) {
-      for (Index row = 0; row < outputs_; row += kTileRows) {
-        L sums[kTileRows][kTileBlocks];
-#pragma GCC unroll 8
-        for (Index r = 0; r < kTileRows; ++r)
-          for (Index b = 0; b < kTileBlocks; ++b)
-            sums[r][b] = biases_[(row + r) * blocks_ + block + b];
-        const float* weights = &weights_[row * inputs_];
-        const L* source = in + block;
-#pragma GCC unroll 1
-        for (Index k = 0; k < inputs_; ++k, weights += kTileRows, source += blocks_) {
-          L values[kTileBlocks];
-          for (Index b = 0; b < kTileBlocks; ++b) values[b] = in_register(source[b]);
-#pragma GCC unroll 8
-          for (Index r = 0; r < kTileRows; ++r)
-            for (Index b = 0; b < kTileBlocks; ++b) sums[r][b] += values[b] * weights[r];
-        }
-#pragma GCC unroll 8
-        for (Index r = 0; r < kTileRows; ++r)
-          for (Index b = 0; b < kTileBlocks; ++b)
-            if (row + r < outputs_) out[(row + r) * blocks_ + block + b] = sums[r][b];
+      L units[kTileBlocks];
+      for (Index b = 0; b < kTileBlocks; ++b) {
+        units[b] = paired_unit(sum_of_squares(in + block + b, inputs_, blocks_));
+        pair_up(in + block + b, inputs_, blocks_, units[b], &paired_[b], kTileBlocks);
       }
+      for (Index row = 0; row < outputs_; row += kTileRows) tile(row, block, units, out);
     }
   }
 
  private:
-  Index inputs_, outputs_, blocks_;
-  std::vector<float> weights_;
+  FF_INLINE void tile(Index row, Index block, const L* units, L* out) const {
+    PairSum sums[kTileRows][kTileBlocks];
+#pragma GCC unroll 8
+    for (auto& row_sums : sums)
+      for (PairSum& sum : row_sums) sum.clear();
+    const PairLane::Pair* weights = &weights_[row * pairs_];
+    const PairLane *source = paired_.data(), *end = source + paired_.size();
+#pragma GCC unroll 1
+    for (; source < end; weights += kTileRows, source += kTileBlocks) {
+#pragma GCC unroll 8
+      for (Index r = 0; r < kTileRows; ++r)
+        for (Index b = 0; b < kTileBlocks; ++b) sums[r][b].add(source[b], PairLane(weights[r]));
+    }
+    const Index rows = outputs_ - row, blocks = blocks_, first = row * blocks + block;
+    const L* biases = &biases_[first];
+    const float* row_units = &units_[row];
+#pragma GCC unroll 8
+    for (Index r = 0; r < kTileRows; ++r)
+#pragma GCC unroll 8
+      for (Index b = 0; b < kTileBlocks; ++b)
+        if (r < rows)
+          out[first + r * blocks + b] =
+              sums[r][b].value() * units[b] * row_units[r] + biases[r * blocks + b];
+  }
+
+  Index inputs_, pairs_, outputs_, blocks_;
+  std::vector<PairLane::Pair> weights_;
+  std::vector<PairLane> paired_;
+  std::vector<float> units_;
   std::vector<L> biases_;
 };
 

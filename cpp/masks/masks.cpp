@@ -2,8 +2,10 @@
 
 #include "masks/beam_features.hpp"
 #include "masks/features.hpp"
+#include "masks/frame_loop.hpp"
 #include "masks/network.hpp"
 #include "masks/presence.hpp"
+#include "masks/rival_gate.hpp"
 #include "numerics/denormals.hpp"
 #include "numerics/factory.hpp"
 
@@ -23,15 +25,16 @@ class BuiltinEstimator final : public MaskEstimator {
       : network_(read_weights(file, NetworkRole::kMasks)), features_(network_.shape(), channels) {}
 
   void process(ComplexIn<float, 3> spectra, In<float, 3> echo, Out<float, 3> masks,
-               Out<float, 1> presence) override {
-    const FlushDenormals flush;
-    for (Index t = 0; t < spectra.shape[1]; ++t) {
-      const bool heard = features_.extract(spectra, echo, t);
-      if (heard) network_.step(features_.rows());
+               Out<float, 1> presence, int threads) override {
+    const auto extract = [&](Index t) {
+      return features_.extract(spectra, echo, t) ? features_.frames_seen() : 0;
+    };
+    const auto use = [&](Index t, const Lane<float>* features, int heard) {
+      if (heard) network_.step(features);
+      const float gain = settling_gain(network_.shape(), heard);
       for (Index kind = 0; kind < kMaskKinds; ++kind) {
         float bands[kMaxBands] = {};
         if (heard) network_.output(kind, bands);
-        const float gain = settling_gain(network_.shape(), features_.frames_seen());
         for (Index b = 0; b < kMaxBands && gain < 1 && kind != kNoiseMask; ++b) bands[b] *= gain;
         features_.bands().interpolate(bands, masks[kind][t]);
       }
@@ -39,7 +42,9 @@ class BuiltinEstimator final : public MaskEstimator {
                     : network_.shape().outputs > kMaskKinds
                         ? network_.pooled_output(kMaskKinds)
                         : presence_from(masks[kSpeechShare][t], spectra[0][t]);
-    }
+    };
+    for_each_frame(spectra.shape[1], features_.rows(), network_.input_size(), threads, extract,
+                   use);
   }
 
   void reset() override {
@@ -52,9 +57,10 @@ class BuiltinEstimator final : public MaskEstimator {
   Features features_;
 };
 
-// Its outputs are the gain for each purpose and then the presence, as far as the network has them.
+// Its outputs are the gain for each purpose and then a rival's share, as far as the network has
+// them.
 class Postfilter final : public GainEstimator {
-  static constexpr Index kPresence = 2;
+  static constexpr Index kRival = 2;
 
  public:
   Postfilter(std::string_view file, Index channels, Purpose purpose)
@@ -63,27 +69,39 @@ class Postfilter final : public GainEstimator {
         purpose_(purpose),
         kind_(std::min<Index>(static_cast<Index>(purpose), network_.shape().outputs - 1)) {}
 
-  void process(const BeamView& view, Out<float, 2> gains, Out<float, 1> presence) override {
-    const FlushDenormals flush;
-    for (Index t = 0; t < gains.shape[0]; ++t) {
+  void process(const BeamView& view, Out<float, 2> gains, int threads) override {
+    const bool minds_rivals = view.spectra.shape[0] == 2 && purpose_ == Purpose::kRecognition &&
+                              network_.shape().outputs > kRival;
+    const auto extract = [&](Index t) { return features_.extract(view, t); };
+    const auto use = [&](Index t, const Lane<float>* features, bool heard) {
       float bands[kMaxBands] = {};
-      const bool heard = features_.extract(view, t),
-                 knows_presence = network_.shape().outputs > kPresence;
-      if (heard) network_.step(features_.rows()), network_.output(kind_, bands);
+      if (heard) network_.step(features), network_.output(kind_, bands);
+      if (heard && minds_rivals) watch_rival(view, t, bands);
       shape_gains(bands, view.spectra.shape[0]);
       features_.bands().interpolate(bands, gains[t]);
+      if (minds_rivals) rival_gate_.apply(view.stray[t], gains[t]);
       silence_echo(view, t, gains[t]);
-      presence[t] = !knows_presence ? std::nanf("") : heard ? network_.pooled_output(kPresence) : 0;
-    }
+    };
+    for_each_frame(gains.shape[0], features_.rows(), network_.input_size(), threads, extract, use);
   }
 
   void reset() override {
     features_.reset();
     network_.reset();
+    rival_gate_.reset();
     playing_ = spoken_ = 0;
   }
 
  private:
+  // Beside a rival the network is unsure of the talker too, so its gains give way to the gate's.
+  void watch_rival(const BeamView& view, Index t, float* gains) {
+    float rival[kMaxBands];
+    network_.output(kRival, rival);
+    const float opening = rival_gate_.observe(features_.bands(), rival, view, t);
+    for (Index b = 0; b < features_.bands().count(); ++b)
+      gains[b] += (std::sqrt(gains[b]) - gains[b]) * opening;
+  }
+
   // An echo annoys, and is taken down as words, at a level at which noise is not. So while the
   // device plays, and for as long as a room rings, the speech mask has a say too: for listening in
   // each bin, and for recognition only in the talker's pauses.
@@ -125,6 +143,7 @@ class Postfilter final : public GainEstimator {
 
   Network network_;
   BeamFeatures features_;
+  RivalGate rival_gate_;
   Purpose purpose_;
   Index kind_;
   float playing_ = 0, spoken_ = 0;

@@ -6,7 +6,16 @@
 
 namespace farfield {
 
-FF_INLINE Lane<float> sigmoid(Lane<float> x) { return tanh(x * 0.5f) * 0.5f + 0.5f; }
+// Lambert's continued fraction, up to just before it passes one. It is within 0.0001, in half the
+// steps of Eigen's.
+FF_INLINE Lane<float> quick_tanh(Lane<float> x) {
+  x = max(min(x, 4.96f), -4.96f);
+  const Lane<float> s = x * x;
+  return x * (((s + 378.f) * s + 17325.f) * s + 135135.f) /
+         (((s * 28.f + 3150.f) * s + 62370.f) * s + 135135.f);
+}
+
+FF_INLINE Lane<float> sigmoid(Lane<float> x) { return quick_tanh(x * 0.5f) * 0.5f + 0.5f; }
 
 // Each group of neighbouring bands is one place, at which the shared layers run once.
 class Network {
@@ -35,6 +44,7 @@ class Network {
   }
 
   const NetworkShape& shape() const { return shape_; }
+  Index input_size() const { return shape_.features * shape_.bands / kWidth; }  // in lanes
 
   void reset() {
     std::fill(wide_state_.begin(), wide_state_.end(), 0.f);
@@ -68,13 +78,16 @@ class Network {
 
   // Writes one output of the last step for each band, from 0 to 1.
   void output(Index kind, float* bands) const {
-    for (Index member = 0; member < Index(shape_.group); ++member) {
+    with_group([&](auto members) {
       for (Index block = 0; block < blocks_; ++block) {
-        const L values = max(sigmoid(logits(kind, member)[block]), 0.f);
+        L values[kMaxGroup];
+        for (Index member = 0; member < members; ++member)
+          values[member] = sigmoid(logits(kind, member)[block]);
         for (Index lane = 0; lane < kWidth; ++lane)
-          bands[(block * kWidth + lane) * shape_.group + member] = values[lane];
+          for (Index member = 0; member < members; ++member)
+            bands[(block * kWidth + lane) * members + member] = values[member][lane];
       }
-    }
+    });
   }
 
   // An output that stands for the whole frame.
@@ -82,7 +95,7 @@ class Network {
     L total = 0.f;
     for (Index member = 0; member < Index(shape_.group); ++member)
       for (Index block = 0; block < blocks_; ++block) total += logits(kind, member)[block];
-    return std::max(sigmoid(sum(total) / shape_.bands)[0], 0.f);
+    return sigmoid(sum(total) / shape_.bands)[0];
   }
 
  private:
@@ -101,6 +114,14 @@ class Network {
     return &scratch_[(member * shape_.outputs + kind) * blocks_];
   }
 
+  // With a constant group, as the built-in networks have, the compiler moves bands by shuffles.
+  template <class Work>
+  FF_INLINE void with_group(Work work) const {
+    if (shape_.group == 2) return work(std::integral_constant<Index, 2>());
+    if (shape_.group == 4) return work(std::integral_constant<Index, 4>());
+    work(Index(shape_.group));
+  }
+
   static void rectify(L* x, Index count) {
     for (Index i = 0; i < count; ++i) x[i] = max(x[i], 0.f);
   }
@@ -110,25 +131,31 @@ class Network {
     // Short loops let the processor overlap the long chains of neighbouring values.
     for (Index i = 0; i < 2 * count; ++i) gates[i] = sigmoid(gates[i]);
     for (Index i = 0; i < count; ++i) {
-      const L next = gates[count + i] * cell[i] + gates[i] * tanh(gates[2 * count + i]);
+      const L next = gates[count + i] * cell[i] + gates[i] * quick_tanh(gates[2 * count + i]);
       // Far into tanh's flat ends. A cell that drifted for days would take days to come back.
       cell[i] = max(min(next, 256.f), -256.f);
     }
     for (Index i = 0; i < count; ++i) gates[i] = sigmoid(gates[3 * count + i]);
-    for (Index i = 0; i < count; ++i) hidden[i] = gates[i] * tanh(cell[i]);
+    for (Index i = 0; i < count; ++i) hidden[i] = gates[i] * quick_tanh(cell[i]);
   }
 
   // Rows go by (the place before, this one, the next), then by the group's member, then by feature.
   void gather_neighbours(const float* features) {
     const Index group = shape_.group, count = shape_.features, third = group * count * places_;
     float* own = reinterpret_cast<float*>(neighbours_.data()) + third;
-    for (Index member = 0; member < group; ++member) {
-      for (Index f = 0; f < count; ++f, own += places_) {
-        const float* row = features + f * shape_.bands + member;
-        for (Index place = 0; place < places_; ++place) own[place] = row[place * group];
+    with_group([&](auto members) {
+      for (Index f = 0; f < count; ++f) {
+        for (Index first = 0; first < places_; first += kWidth) {
+          const float* from = features + f * shape_.bands + first * members;
+          L dealt[kMaxGroup];
+          for (Index lane = 0; lane < kWidth; ++lane)
+            for (Index member = 0; member < members; ++member)
+              dealt[member][lane] = from[lane * members + member];
+          for (Index member = 0; member < members; ++member)
+            store(dealt[member], own + (member * count + f) * places_ + first);
+        }
       }
-    }
-    own -= third;
+    });
     std::copy_n(own, third - 1, own - third + 1);
     std::copy_n(own + 1, third - 1, own + third);
     for (Index row = 0; row < third; row += places_)

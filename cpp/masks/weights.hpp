@@ -11,6 +11,8 @@
 
 namespace farfield {
 
+inline constexpr Index kMaxGroup = 6;
+
 // A layer's weights and then its biases lie in the file in this order.
 enum Layer { kGather, kWide, kHints, kLocal, kSummary, kNarrow, kOutput, kLayers };
 
@@ -42,7 +44,7 @@ inline void check_shape(const NetworkShape& s) {
   require_range("the network's role", static_cast<Index>(s.role), 1, 2);
   require_range("the network's features", s.features, 1, of_masks ? kArrayFeatures : kBeamFeatures);
   require_range("the network's bands", s.bands, 48, kMaxBands);
-  require_range("the network's group", s.group, 1, 6);
+  require_range("the network's group", s.group, 1, kMaxGroup);
   require_range("the network's knee in Hz", s.knee_hz, 100, 1e5);
   require_range("the network's outputs", s.outputs, of_masks ? 3 : 1, 4);
   require_range("the network's settling frames", s.settling_frames, 0, 1000);

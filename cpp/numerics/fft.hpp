@@ -20,6 +20,7 @@ class ComplexFft {
     for (Index span = size; span > 1; span /= stages_.back().radix) {
       Index radix = span % 2 == 0 && span != 2 && span % 4 != 0 ? 2 : 3;
       if (span % 4 == 0 || span == 2) radix = std::min<Index>(span, 4);
+      if (span % 8 == 0 && span != 16) radix = 8;
       while (span % radix != 0) radix += 2;
       Stage stage{radix, span / radix, {}, {}};
       for (Index j = 0; j < stage.step; ++j)
@@ -59,13 +60,26 @@ class ComplexFft {
     }
   }
 
+  static FF_INLINE void four_point(C* x) {
+    const C a = x[0] + x[2], b = x[0] - x[2], c = x[1] + x[3], d = x[1] - x[3];
+    x[0] = a + c, x[1] = {b.re + d.im, b.im - d.re};
+    x[2] = a - c, x[3] = {b.re - d.im, b.im + d.re};
+  }
+
   void butterflies(const Stage& stage, C* values, Index count) {
-    if (stage.radix == 4) {
-      sweep<4>(stage, values, count, [](C* x) {
-        const C a = x[0] + x[2], b = x[0] - x[2], c = x[1] + x[3], d = x[1] - x[3];
-        x[0] = a + c, x[1] = {b.re + d.im, b.im - d.re};
-        x[2] = a - c, x[3] = {b.re - d.im, b.im + d.re};
+    if (stage.radix == 8) {
+      sweep<8>(stage, values, count, [](C* x) {
+        constexpr T kHalfRoot = 0.70710678118654752440;
+        C even[4], odd[4];
+        for (int k = 0; k < 4; ++k) even[k] = x[k] + x[k + 4], odd[k] = x[k] - x[k + 4];
+        odd[1] = C{odd[1].re + odd[1].im, odd[1].im - odd[1].re} * kHalfRoot;
+        odd[2] = {odd[2].im, -odd[2].re};
+        odd[3] = C{odd[3].re - odd[3].im, odd[3].re + odd[3].im} * -kHalfRoot;
+        four_point(even), four_point(odd);
+        for (int k = 0; k < 4; ++k) x[2 * k] = even[k], x[2 * k + 1] = odd[k];
       });
+    } else if (stage.radix == 4) {
+      sweep<4>(stage, values, count, [](C* x) { four_point(x); });
     } else if (stage.radix == 2) {
       sweep<2>(stage, values, count, [](C* x) {
         const C sum = x[0] + x[1];

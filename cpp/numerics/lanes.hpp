@@ -197,13 +197,20 @@ FF_INLINE void store(ComplexLane<float> value, std::complex<float>* to) {
 }
 #endif
 
-// Transposes a square of kLanes rows of kLanes values.
+// Transposes a square of kLanes rows of kLanes values: row(i) gives each row, and take(j, column)
+// gets each column.
+template <class T, class Row, class Take>
+FF_INLINE void transpose(Row row, Take take) {
+  packet::PacketBlock<typename Lane<T>::Packet, kLanes<T>> square;
+  for (Index i = 0; i < kLanes<T>; ++i) square.packet[i] = row(i).v;
+  packet::ptranspose(square);
+  for (Index j = 0; j < kLanes<T>; ++j) take(j, Lane<T>::of(square.packet[j]));
+}
+
 template <class T>
 FF_INLINE void transpose(const T* from, Index from_stride, T* to, Index to_stride) {
-  packet::PacketBlock<typename Lane<T>::Packet, kLanes<T>> square;
-  for (Index i = 0; i < kLanes<T>; ++i) square.packet[i] = load(from + i * from_stride).v;
-  packet::ptranspose(square);
-  for (Index i = 0; i < kLanes<T>; ++i) Lane<T>::of(square.packet[i]).store(to + i * to_stride);
+  transpose<T>([&](Index i) { return load(from + i * from_stride); },
+               [&](Index j, Lane<T> column) { column.store(to + j * to_stride); });
 }
 
 }  // namespace farfield

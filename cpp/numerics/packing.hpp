@@ -100,8 +100,12 @@ View<Element, 2> as_row(View<Element, 1> lanes) {
 template <class Element>
 FF_INLINE Packed<Element> load_block(View<Element, 1> from, Index block) {
   constexpr Index kWidth = sizeof(Packed<Element>) / sizeof(Element);
-  if (from.stride[0] == 1 && (block + 1) * kWidth <= from.shape[0])
+  if (from.stride[0] == 1 && (block + 1) * kWidth <= from.shape[0]) {
+    // The hardware follows fewer rows at once than an array has channels.
+    if constexpr (sizeof(Packed<Element>) > sizeof(Lane<float>))
+      __builtin_prefetch(reinterpret_cast<const char*>(from.data + block * kWidth) + 1024);
     return load(from.data + block * kWidth);
+  }
   Packed<Element> value;
   load_block(as_row(from), block, &value);
   return value;

@@ -32,7 +32,8 @@ struct FilterKernels {
                       ComplexOut<T, 4> covariances, int threads);
   void (*apply_weights)(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<T, 2> output,
                         int threads);
-  void (*total_power)(ComplexIn<T, 3> spectra, Out<T, 2> power);  // over the channels
+  // Summed over the channels.
+  void (*total_power)(ComplexIn<T, 3> spectra, Out<T, 2> power, int threads);
   // Sums of y conj(probe) over stretches of frames, as (channels, stretches, bins).
   void (*cross_spectra)(ComplexIn<T, 3> spectra, ComplexIn<T, 2> probe, Index stretch_frames,
                         ComplexOut<T, 3> sums);

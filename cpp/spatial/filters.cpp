@@ -37,16 +37,18 @@ bool covariances(ComplexIn<T, 3> spectra, In<T, 3> masks, T slack, ComplexOut<T,
       const Index first = (along_time ? task % chunks : task / blocks) * chunk_frames;
       const Index block = begin + (along_time ? task / chunks : task % blocks);
       const Index count = std::min(chunk_frames, frames - first), slot = (block - begin) * classes;
-      for (Index c = 0; c < channels; ++c)
-        load_block(spectra[c].slice(0, first, count), block, &y[c * chunk_frames]);
       for (Index k = 0; k < classes; ++k) {
         Lane<T>*mask = &weights[k * chunk_frames], total = T(0), size = T(0);
         load_block(masks[k].slice(0, first, count), block, mask);
         for (Index t = 0; t < count; ++t) total += mask[t], size += abs(mask[t]);
         mask_sums[slot + k] += total, negative += size - total;
       }
+      // One channel's products are formed while the memory answers that channel's prefetches.
       add_covariances<T>({y.data(), chunk_frames}, weights.data(), chunk_frames, classes, count,
-                         &sums[slot]);
+                         &sums[slot], [&](Index c) {
+                           load_block(spectra[c].slice(0, first, count), block,
+                                      &y[c * chunk_frames]);
+                         });
     }
     if (sum(negative) != 0) sound = false;
     MatrixPacker<T> packer(channels);
@@ -123,15 +125,21 @@ void apply_weights(ComplexIn<T, 2> weights, ComplexIn<T, 3> spectra, ComplexOut<
 }
 
 template <class T>
-void total_power(ComplexIn<T, 3> spectra, Out<T, 2> power) {
-  for (Index t = 0; t < power.shape[0]; ++t) {
-    const ComplexIn<T, 2> frame = spectra.swapped()[t];
-    for (Index block = 0; block < block_count<T>(power.shape[1]); ++block) {
-      Lane<T> total = T(0);
-      for (Index c = 0; c < frame.shape[0]; ++c) total += norm(load_block(frame[c], block));
-      store_block(total, block, power[t]);
+void total_power(ComplexIn<T, 3> spectra, Out<T, 2> power, int threads) {
+  const Index blocks = block_count<T>(power.shape[1]);
+  const auto work = [&](Index begin, Index end) {
+    std::vector<Lane<T>> totals(blocks);
+    for (Index t = begin; t < end; ++t) {
+      std::fill(totals.begin(), totals.end(), T(0));
+      for (Index c = 0; c < spectra.shape[0]; ++c) {
+        const ComplexIn<T, 1> row = spectra[c][t];
+        for (Index block = 0; block < blocks; ++block)
+          totals[block] += norm(load_block(row, block));
+      }
+      for (Index block = 0; block < blocks; ++block) store_block(totals[block], block, power[t]);
     }
-  }
+  };
+  parallel_ranges(power.shape[0], blocks * spectra.shape[0] * 12, threads, work);
 }
 
 template <class T>

@@ -104,26 +104,29 @@ void add_weighted_products(const ComplexLane<T>* a, Signals<T> b, Index columns,
   }
 }
 
-// *covariances[k] += sum over t of masks[k * mask_stride + t] y[t] y[t]^H
-template <class T>
-void add_covariances(Signals<T> y, const Lane<T>* masks, Index mask_stride, Index classes,
-                     Index frames, Triangle<T>* const* covariances) {
+// *covariances[k] += sum over t of masks[k * mask_stride + t] y[t] y[t]^H. Signal i is not read
+// before fetch(i).
+template <class T, class Fetch = void (*)(Index)>
+void add_covariances(
+    Signals<T> y, const Lane<T>* masks, Index mask_stride, Index classes, Index frames,
+    Triangle<T>* const* covariances, Fetch fetch = [](Index) {}) {
   const Lane<T>* weights[kMaxClasses];
   ComplexLane<T>* rows[kMaxClasses];
   for (Index k = 0; k < classes; ++k) weights[k] = masks + k * mask_stride;
   for (Index i = 0; i < covariances[0]->size(); ++i) {
+    fetch(i);
     for (Index k = 0; k < classes; ++k) rows[k] = (*covariances[k])[i];
     add_weighted_products(y[i], y, i + 1, weights, classes, frames, rows);
   }
 }
 
 // The same for covariances that lie side by side.
-template <class T>
+template <class T, class... Fetch>
 void add_covariances(Signals<T> y, const Lane<T>* masks, Index mask_stride, Index classes,
-                     Index frames, Triangle<T>* covariances) {
+                     Index frames, Triangle<T>* covariances, Fetch... fetch) {
   Triangle<T>* each[kMaxClasses] = {};
   for (Index k = 0; k < classes; ++k) each[k] = covariances + k;
-  add_covariances<T>(y, masks, mask_stride, classes, frames, each);
+  add_covariances<T>(y, masks, mask_stride, classes, frames, each, fetch...);
 }
 
 }  // namespace farfield

@@ -111,7 +111,8 @@ class BlockingStream final : public AnalysingStream {
     if (unechoed_) unechoed_->take(frame.heard);
     FrameHistory::Entry& entry = history_.add(frame);
     float presence;
-    estimator_->process(entry.usable_spectra(), entry.echo(), entry.masks(), view_of(&presence, 1));
+    estimator_->process(entry.usable_spectra(), entry.echo(), entry.masks(), view_of(&presence, 1),
+                        1);
     hear_presence(presence, frame.spectra[frame.in_use.reference], entry.masks()[kSpeechMask][0]);
     talkers_.observe(frame, entry.masks()[kSpeechMask][0], presence);
     const float weight = meter_.weigh(frame);

@@ -43,7 +43,8 @@ class MaskStream final : public BeamStream {
     const Frame frame = analyse();
     Entry& entry = history_.add(frame);
     float presence;
-    estimator_->process(entry.usable_spectra(), entry.echo(), entry.masks(), view_of(&presence, 1));
+    estimator_->process(entry.usable_spectra(), entry.echo(), entry.masks(), view_of(&presence, 1),
+                        1);
     const Speaking speaking = attend(frame, entry.row(Entry::kShare)[0], entry.masks(), presence);
     entry.presence = presence,
     entry.reference = (~frame.in_use.left_out << (kMaxChannels - speaking.reference)).count();
@@ -82,10 +83,9 @@ class MaskStream final : public BeamStream {
 
   void finish(Entry& entry, ComplexOut<float, 2> beam) {
     if (postfilter_) {
-      float presence;
       postfilter_->process({entry.usable_spectra(), entry.echo(), entry.row(Entry::kSpeech),
                             entry.row(Entry::kStray), entry.row(Entry::kHeardPower), beam},
-                           view_of(gains_.data(), 1, bins_), view_of(&presence, 1));
+                           view_of(gains_.data(), 1, bins_), 1);
       for (Index f = 0; f < bins_; ++f) beam.data[f] *= gains_[f];
     }
     restore_level(entry, beam[0]);

@@ -16,22 +16,19 @@ class FrameTransform {
  public:
   template <class Window>
   FrameTransform(const Window& window, Index fft_size)
-      : fft_(fft_size), window_(window.begin(), window.end()), unfolded_(length() - fft_size) {}
+      : fft_(fft_size), window_(window.begin(), window.end()) {}
 
   Index length() const { return window_.size(); }
 
-  // (batch, length) to (batch, bins).
+  // (batch, length) with packed rows, to (batch, bins).
   void analyse(In<T, 2> frames, ComplexOut<T, 2> spectra) {
-    const Index size = fft_.size(), extra = length() - size;
-    Lane<T>* samples = fft_.samples();
-    const T* window = window_.data();
     for (Index block = 0; block < block_count<T>(frames.shape[0]); ++block) {
-      load_block(frames.swapped().slice(0, 0, size), block, samples);
-      for (Index n = 0; n < size; ++n) samples[n] *= window[n];
-      if (extra) load_block(frames.swapped().slice(0, size, extra), block, unfolded_.data());
-      for (Index fold = 0; fold < extra; fold += size)
-        for (Index n = 0; n < size; ++n)
-          samples[n] += unfolded_[fold + n] * window[size + fold + n];
+      const T* rows[kLanes<T>];  // spare lanes repeat the last frame
+      for (Index i = 0; i < kLanes<T>; ++i)
+        rows[i] = frames[std::min(block * kLanes<T> + i, frames.shape[0] - 1)].data;
+      take_windowed<false>(rows, 0);
+      for (Index fold = fft_.size(); fold < length(); fold += fft_.size())
+        take_windowed<true>(rows, fold);
       fft_.forward();
       store_block(fft_.bins(), block, spectra.swapped());
     }
@@ -55,9 +52,23 @@ class FrameTransform {
   }
 
  private:
+  template <bool Adds>
+  void take_windowed(const T* const* rows, Index first) {
+    const Index size = fft_.size(), whole = size - size % kLanes<T>;
+    const T* window = &window_[first];
+    Lane<T>* samples = fft_.samples();
+    for (Index n = 0; n < whole; n += kLanes<T>) {
+      const Lane<T> weights = load(window + n);
+      transpose<T>([&](Index i) { return load(rows[i] + first + n) * weights; },
+                   [&](Index j, Lane<T> x) { samples[n + j] = Adds ? samples[n + j] + x : x; });
+    }
+    for (Index n = whole; n < size; ++n)
+      for (Index i = 0; i < kLanes<T>; ++i)
+        samples[n][i] = (Adds ? samples[n][i] : 0) + rows[i][first + n] * window[n];
+  }
+
   RealFft<T> fft_;
   std::vector<T> window_;
-  std::vector<Lane<T>> unfolded_;
 };
 
 }  // namespace farfield

@@ -1,45 +1,58 @@
 """WPE with as many taps as help, and no more than the frames can determine."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from farfield_fast.analysis.options import Analysis
 from farfield_fast.basics.arrays import ComplexArray
 from farfield_fast.basics.notes import Notify
 from farfield_fast.kernels.spatial import wpe
-from farfield_fast.kernels.transforms import SPEECH_BINS
+from farfield_fast.kernels.transforms import bins_between
 
 # Up to 12 s is taken for one utterance, which one filter and one beam serve best. In more, the
 # talker may move or change.
 UTTERANCE_FRAMES = 750
 _TAPS, _FRAMES_PER_UNKNOWN, _MEMORY_FRAMES = range(2, 11), 5, 128
+# Each band's bins, what its taps are divided by, and its iterations. Rooms ring for less long at high
+# frequencies, and recognisers hear nothing above 8 kHz.
+_BANDS = (
+    (bins_between(0, 2000), 1, 2),
+    (bins_between(2000, 4000), 1, 1),
+    (bins_between(4000, 8000), 2, 1),
+)
 
 
 class WpePlan(NamedTuple):
     """Arguments of `wpe`."""
 
     taps: int
+    iterations: int
     memory_frames: int | None
     delay: int = 2
-    iterations: int = 2
 
 
-def plan_wpe(channels: int, frames: int, options: Analysis, notify: Notify) -> WpePlan | None:
+def plan_wpe(shape: Sequence[int], options: Analysis, notify: Notify) -> list[tuple[slice, WpePlan]]:
+    """Return neighbouring bands of spectra of this shape, from the first bin on, each with its plan."""
+    channels, frames, bins = shape
     taps = min(max(options.wpe_unknowns // channels, _TAPS[0]), _TAPS[-1])
     taps = min(taps, frames // (_FRAMES_PER_UNKNOWN * channels))
     if not taps:
         notify("the recording is too short to remove its reverberation")
-        return None
+        return []
     follows = options.wpe_follows and frames > UTTERANCE_FRAMES
-    return WpePlan(taps, max(_MEMORY_FRAMES, 3 * taps * channels) if follows else None)
+    memory_frames = max(_MEMORY_FRAMES, 3 * taps * channels) if follows else None
+    return [
+        (band, WpePlan(max(taps // divisor, 1), iterations, memory_frames))
+        for band, divisor, iterations in _BANDS
+        if band.start < bins
+    ]
 
 
 def dereverberate(spectra: ComplexArray, options: Analysis, notify: Notify) -> None:
     """Work in place."""
-    if plan := plan_wpe(len(spectra), spectra.shape[1], options, notify):
-        # Rooms absorb quickly above 8 kHz, and recognisers do not listen there.
-        low = spectra[..., :SPEECH_BINS]
-        wpe(low, **plan._asdict(), out=low, threads=options.threads)
+    for band, plan in plan_wpe(spectra.shape, options, notify):
+        wpe(spectra[..., band], **plan._asdict(), out=spectra[..., band], threads=options.threads)
 
 
 def stretches_of(frames: int, least_frames: int) -> list[slice]:

@@ -85,7 +85,7 @@ class Window:
     def heard_power(self) -> NDArray[np.float32]:
         """Of `heard`, (frames, bins): at a reference that was asked for, or else on average."""
         spectra = self.heard[self.reference, None] if self.keeps_reference else self.heard
-        power = total_power(spectra).astype(np.float32, copy=False)
+        power = total_power(spectra, self.options.threads).astype(np.float32, copy=False)
         power *= 1 / len(spectra)
         return power
 

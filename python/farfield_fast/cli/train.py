@@ -31,6 +31,11 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     help="log-mel trains through the beamformer, after a start on cross-entropy.",
 )
 @click.option(
+    "--start-from",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A weights file to teach further, in place of random weights.",
+)
+@click.option(
     "--steps", type=click.IntRange(1), help=", ".join(f"{n} for {name}" for name, n in _STEPS.items())
 )
 @click.option(
@@ -46,6 +51,7 @@ def train(
     network: str,
     normalization: str | None,
     criterion: str,
+    start_from: Path | None,
     steps: int | None,
     batch: int,
     seed: int,
@@ -71,7 +77,13 @@ def train(
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"the device {device!r} cannot be used: {str(error).splitlines()[0]}") from error
     recipe = trainer.Recipe(
-        steps or _STEPS[network], batch, criterion == "log-mel", seed, network, normalization or "utterance"
+        steps or _STEPS[network],
+        batch,
+        criterion == "log-mel",
+        seed,
+        network,
+        normalization or "utterance",
+        start_from,
     )
     for path in trainer.train(list(speech), list(noise), output, recipe, device, workers):
         click.echo(path)

@@ -13,6 +13,7 @@ from farfield_fast.corpus.marks import read_mark
 from farfield_fast.files import kaldi, lhotse
 from farfield_fast.files.discovery import find_audio_files
 from farfield_fast.files.entries import Entry, Segment
+from farfield_fast.files.identity import identity_of
 from farfield_fast.files.lhotse_cuts import ListedCut, read_cuts
 from farfield_fast.files.reading import STANDARD_INPUT
 
@@ -217,13 +218,14 @@ def with_playback_files(entries: list[Entry], playback: Path | None, notify: Not
     """``playback`` is one recording's file, or a folder in which files are named after the recordings."""
     if playback is None:
         return entries
+    files = find_audio_files(playback, notify) if playback.is_dir() else [playback]
+    entries = _without(entries, files)
     if not playback.is_dir():
         if (count := sum(not entry.variant for entry in entries)) > 1:
             raise ValueError(
                 f"there are {count} recordings, so --playback needs a folder with a file for each"
             )
         return [replace(entry, playback=(playback,)) for entry in entries]
-    files = find_audio_files(playback, notify)
     played = Catalogue(
         "files", [Entry(str(path.relative_to(playback).with_suffix("")), (path,)) for path in files]
     )
@@ -241,3 +243,16 @@ def with_playback_files(entries: list[Entry], playback: Path | None, notify: Not
         )
         for entry in entries
     ]
+
+
+def _without(entries: list[Entry], playback: list[Path]) -> list[Entry]:
+    """Playback may lie in the recordings' folder, but a recording would cancel itself."""
+    played = {identity_of(path) for path in playback}
+    kept = [
+        entry
+        for entry in entries
+        if not any(isinstance(path, Path) and identity_of(path) in played for path in entry.inputs)
+    ]
+    if entries and not kept:
+        raise ValueError("--playback names the recordings themselves, not what the device played")
+    return kept

@@ -64,10 +64,10 @@ def apply_weights(weights: ArrayLike, spectra: ArrayLike, *, threads: int | None
     return result
 
 
-def total_power(spectra: ComplexArray) -> RealArray:
+def total_power(spectra: ComplexArray, threads: int | None = 1) -> RealArray:
     """Return the sum over the channels of checked spectra."""
     power = np.empty(spectra.shape[1:], spectra.real.dtype)
-    _core.total_power(spectra, power)
+    _core.total_power(spectra, power, thread_count(threads))
     return power
 
 

@@ -61,9 +61,9 @@ def enhance_live(source: Source, settings: Settings, notify: Notify) -> Iterator
         playback_channels=tuple(playback_places),
         pair=pair,
     )
-    stream = Stream._at_input_rate(source.rate_hz, own, notify, channels, roles.faults)
     # A preset's loopback is silent whenever the device is, which calls for no note.
-    stream._watches_playback = bool(settings.playback_channels)
+    watches_playback = bool(settings.playback_channels)
+    stream = Stream._at_input_rate(source.rate_hz, own, notify, channels, roles.faults, watches_playback)
     # Mono that was saved as stereo may part later, as a call does after its announcement.
     copies = [c for c in roles.faults if len(channels) == 1 and np.array_equal(first[c], first[channels[0]])]
     return aligned(stream, (_fed(block, channels, copies) for block in itertools.chain([first], blocks)))

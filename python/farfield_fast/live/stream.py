@@ -106,12 +106,19 @@ class Stream:
 
     @classmethod
     def _at_input_rate(
-        cls, rate_hz: int, settings: Settings, notify: Notify, numbers: Sequence[int], dropped: dict[int, str]
+        cls,
+        rate_hz: int,
+        settings: Settings,
+        notify: Notify,
+        numbers: Sequence[int],
+        dropped: dict[int, str],
+        watches_playback: bool,
     ) -> "Stream":
         """For a recording, whose output is resampled afterwards."""
         stream = cls.__new__(cls)
         stream._channels, stream._played_apart = len(numbers), 0
         stream._start(rate_hz, rate_hz, settings, notify, numbers, dropped)
+        stream._watches_playback = watches_playback
         return stream
 
     def _start(

@@ -10,7 +10,7 @@ import numpy as np
 from farfield_fast import _core
 from farfield_fast.analysis.echo import NO_ECHO
 from farfield_fast.analysis.window import Window
-from farfield_fast.basics.arrays import ComplexArray, RealArray, check_finite
+from farfield_fast.basics.arrays import ComplexArray, RealArray, check_finite, thread_count
 from farfield_fast.masks.source import Feed, Floats, WindowMasks
 
 MAX_WEIGHTS_BYTES = 32 << 20
@@ -36,7 +36,8 @@ class BuiltInMasks:
         return run_network(spectra, self.weights)[:2]
 
     def of_window(self, window: Window) -> WindowMasks:
-        outputs, presence = masks_and_presence(window.levelled.spectra, self.weights, window.levelled.echo)
+        spectra, _, echo = window.levelled
+        outputs, presence = masks_and_presence(spectra, self.weights, echo, window.options.threads)
         return WindowMasks(outputs[:2], presence)
 
     def feed(self, channels: int, rate_hz: int, span_samples: int) -> Feed:
@@ -49,12 +50,12 @@ def run_network(spectra: ComplexArray, weights: bytes, echo: Floats = NO_ECHO) -
 
 
 def masks_and_presence(
-    spectra: ComplexArray, weights: bytes, echo: Floats = NO_ECHO
+    spectra: ComplexArray, weights: bytes, echo: Floats = NO_ECHO, threads: int | None = 1
 ) -> tuple[Floats, Floats]:
     """Also return the probability of speech in each frame."""
     masks, presence = np.empty((3, *spectra.shape[1:]), np.float32), np.empty(spectra.shape[1], np.float32)
     _core.MaskEstimator(weights, len(spectra)).process(
-        spectra.astype(np.complex64, copy=False), echo, masks, presence
+        spectra.astype(np.complex64, copy=False), echo, masks, presence, thread_count(threads)
     )
     return masks, presence
 
@@ -77,12 +78,12 @@ class BeamView(NamedTuple):
         )
 
 
-def postfilter_gains(view: BeamView, weights: bytes, purpose: str) -> Floats:
+def postfilter_gains(view: BeamView, weights: bytes, purpose: str, threads: int | None = 1) -> Floats:
     gains, postfilter = (
         np.empty(view.beam.shape, np.float32),
         _core.Postfilter(weights, len(view.spectra), _core.Purpose.__members__[purpose]),
     )
-    postfilter.process(view.for_core(), gains, np.empty(len(gains), np.float32))
+    postfilter.process(view.for_core(), gains, thread_count(threads))
     return gains
 
 

@@ -92,10 +92,12 @@ def loading_for(channels: int, frames: int) -> float:
     return min(max((channels / frames) ** 4, LOADING), 10)
 
 
-def second_pass_masks(masks: RealArray, spectra: ComplexArray, first_beam: ComplexArray) -> Floats:
+def second_pass_masks(
+    masks: RealArray, spectra: ComplexArray, first_beam: ComplexArray, threads: int | None
+) -> Floats:
     refined = np.empty(masks.shape, np.float32)
     input_power, output_power = (
-        total_power(x).astype(np.float32, copy=False) for x in (spectra, first_beam[None])
+        total_power(x, threads).astype(np.float32, copy=False) for x in (spectra, first_beam[None])
     )
     _core.second_pass_masks(masks, input_power, output_power, refined)
     return refined

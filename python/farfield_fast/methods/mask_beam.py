@@ -41,7 +41,9 @@ def beam_of(solve: Solve, window: Window, choices: Choices) -> Beam:
     view, beam, heard_power = talkers_beam(solve, window, choices)
     spectrum = beam.spectrum
     if choices.postfilter:
-        spectrum = spectrum * postfilter_gains(view, choices.postfilter, choices.purpose)
+        spectrum = spectrum * postfilter_gains(
+            view, choices.postfilter, choices.purpose, window.options.threads
+        )
     if beam.plan:
         spectrum *= _level_gain(beam.plan, view, spectrum)
     return beam._replace(
@@ -69,7 +71,7 @@ def talkers_beam(solve: Solve, window: Window, choices: Choices) -> tuple[BeamVi
         if len(spectra) == 2:
             _core.sharpen(stray, pair := pair.copy())
         first = beam_along(plan, spectra, pair, solve, threads)
-        spectrum = beam_along(plan, spectra, second_pass_masks(pair, spectra, first), solve, threads)
+        spectrum = beam_along(plan, spectra, second_pass_masks(pair, spectra, first, threads), solve, threads)
     levelled_power = (
         heard_power if (gains == 1).all() else np.multiply(heard_power, gains**2, dtype=np.float32)
     )

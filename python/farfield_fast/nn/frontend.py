@@ -22,7 +22,7 @@ from farfield_fast.basics.arrays import (
 )
 from farfield_fast.basics.notes import Notify, warnings_for_caller
 from farfield_fast.kernels import transforms as core_transforms
-from farfield_fast.kernels.transforms import SPEECH_BINS, frame_size
+from farfield_fast.kernels.transforms import frame_size
 from farfield_fast.masks.grid import Grid
 from farfield_fast.masks.loading import MaskModel
 from farfield_fast.masks.network import Network
@@ -150,11 +150,11 @@ def _as_stft_of(audio: Tensor, repaired: NDArray[Any], size: int, hop: int) -> T
 
 def _dry(heard: Tensor, window: Window) -> Tensor:
     options = window.options
-    plan = plan_wpe(len(heard), window.frames, options, window.notify) if options.dereverb else None
-    if plan is None:
+    plans = plan_wpe(heard.shape, options, window.notify) if options.dereverb else []
+    if not plans:
         return heard
-    low = wpe(heard[..., :SPEECH_BINS], **plan._asdict())
-    return torch.cat([low, heard[..., SPEECH_BINS:]], -1) if window.bins > SPEECH_BINS else low
+    dry = [wpe(heard[..., band], **plan._asdict()) for band, plan in plans]
+    return torch.cat([*dry, heard[..., plans[-1][0].stop :]], -1)
 
 
 def _beam_along(plan: Plan, spectra: Tensor, masks: Tensor, method: str) -> Tensor:

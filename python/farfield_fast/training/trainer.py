@@ -15,8 +15,10 @@ from tqdm import tqdm
 
 from farfield_fast.files.atomic import atomic_path
 from farfield_fast.files.discovery import find_audio_files
+from farfield_fast.masks.built_in import read_weights
 from farfield_fast.simulation.sounds import SoundBank
 from farfield_fast.training.examples import Example, Examples
+from farfield_fast.training.export import network_from
 from farfield_fast.training.lessons import lesson_for
 from farfield_fast.training.network import BandNetwork, Shape
 
@@ -35,6 +37,7 @@ class Recipe:
     seed: int
     network: str = "built-in"
     normalization: str = "utterance"  # of the paper's network
+    start_from: Path | None = None  # a weights file; otherwise the first weights are random
 
 
 class Trainer:
@@ -46,6 +49,14 @@ class Trainer:
     def _start(self, shape: Shape | None) -> None:
         self.lesson = lesson_for(self.recipe.network, self.recipe.normalization, shape, self.device)
         self.network, self._optimisers = self.lesson.network, self.lesson.optimisers()
+
+    def take_weights(self, path: Path) -> None:
+        if not isinstance(self.network, BandNetwork):
+            raise ValueError("the paper's network has no weights file to start from")
+        role = self.network.shape.role
+        taken = network_from(read_weights(path, role), role)
+        self._start(taken.shape)
+        self.network.load_state_dict(taken.state_dict())
 
     def learn(self, batch: list[Example]) -> dict[str, float]:
         """Take one step and return its losses."""
@@ -106,6 +117,8 @@ def train(
     trainer, checkpoint = Trainer(recipe, device), folder / "checkpoint.pt"
     if checkpoint.exists():
         trainer.load(checkpoint)
+    elif recipe.start_from:
+        trainer.take_weights(recipe.start_from)
     banks = [
         SoundBank(
             [path for given in folders for path in find_audio_files(given, tqdm.write)], folder / "sounds"

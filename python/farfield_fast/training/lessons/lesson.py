@@ -94,8 +94,3 @@ class BandLesson(Lesson):
         for part in self._state:
             part[fresh] = 0
         return logits.float()
-
-    def _presence_loss(self, logits: Tensor, batch: list[Example]) -> Tensor:
-        return torch.nn.functional.binary_cross_entropy_with_logits(
-            logits.mean(2), self._stacked(batch, "presence")
-        )

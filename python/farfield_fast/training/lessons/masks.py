@@ -70,7 +70,9 @@ class MaskLesson(BandLesson):
         )
         figures, loss = {"cross-entropy": share_loss.item()}, share_loss + speech_loss + noise_loss
         if logits.shape[-1] > 3:
-            presence_loss = self._presence_loss(logits[..., 3], batch)
+            presence_loss = torch.nn.functional.binary_cross_entropy_with_logits(
+                logits[..., 3].mean(2), self._stacked(batch, "presence")
+            )
             figures, loss = figures | {"presence": presence_loss.item()}, loss + 0.4 * presence_loss
         chosen = [n for n, example in enumerate(batch) if "spectra" in example][:_THROUGH_THE_BEAM]
         if not log_mel or not chosen:

@@ -16,7 +16,6 @@ from farfield_fast.training.hearing import (
     live_view,
     offline_view,
     power_of,
-    presence_in,
     spectra_of,
 )
 from farfield_fast.training.lessons.lesson import BandLesson
@@ -44,8 +43,7 @@ def _example(shape: Shape, scene: Scene, rng: np.random.Generator) -> Example:
     beam, heard, wanted = (
         power[:FRAMES] @ pooling for power in (power_of(view.beam[None]), view.heard_power, target)
     )
-    background = power_of(spectra_of(scene.background))
-    rival = background[:FRAMES] @ pooling
+    rival = power_of(spectra_of(scene.background)) @ pooling
     rival_share = rival / (np.maximum(heard, rival + wanted) + _TINY)
     wanted *= _colouring(beam, heard, wanted)
     scale = _speech_level(wanted) + 0.003 * beam.mean(axis=0) + _TINY
@@ -53,8 +51,7 @@ def _example(shape: Shape, scene: Scene, rng: np.random.Generator) -> Example:
         "features": features[:FRAMES].swapaxes(1, 2).astype(np.float16, order="C"),
         "beam": np.sqrt(beam / scale).astype(np.float16),
         "wanted": np.sqrt(np.minimum(wanted, beam) / scale).astype(np.float16),
-        "left_weight": (1 + (_OTHER_VOICE_WEIGHT - 1) * np.sqrt(rival_share)).astype(np.float16),
-        "presence": presence_in(target + background),
+        "rival": np.sqrt(rival_share).astype(np.float16),
     }
 
 
@@ -75,31 +72,27 @@ def _speech_level(wanted: RealArray) -> RealArray:
 
 
 class PostfilterLesson(BandLesson):
-    """Its outputs are the gain for recognition, the root of the gain for listening, and the presence."""
+    """Its outputs are the gain for recognition, the root of the gain for listening, and a rival's share."""
 
     name, weights_name, learning_rate, uses = "postfilter", "postfilter.ffw", 0.004, 8
 
     def __init__(self, shape: Shape | None, device: str) -> None:
         super().__init__(shape := shape or SHAPE, device)
-        self.syllabus = Syllabus(FRAMES, _MICROPHONES, partial(_example, shape), 0.1, 0.04, 0.22)
+        self.syllabus = Syllabus(FRAMES, _MICROPHONES, partial(_example, shape), 0.05, 0.04, 0.22)
 
     def loss(self, batch: list[Example], log_mel: bool) -> tuple[Tensor, dict[str, float]]:
-        logits, (beam, wanted) = (
-            self._logits(batch),
-            (self._stacked(batch, name).float() for name in ("beam", "wanted")),
-        )
+        logits = self._logits(batch)
+        beam, wanted, rival = (self._stacked(batch, name).float() for name in ("beam", "wanted", "rival"))
         outputs = logits[..., :2].sigmoid()
         errors = {
             "recognition": torch.log(((outputs[..., 0] * beam) ** 2 + _FLOOR) / (wanted**2 + _FLOOR)),
             # Ears follow roughly the root of the amplitude.
             "listening": outputs[..., 1] * beam.sqrt() - wanted.sqrt(),
         }
-        losses = {
-            name: _mean_error(error, self._stacked(batch, "left_weight").float())
-            for name, error in errors.items()
-        }
-        losses["presence"] = self._presence_loss(logits[..., 2], batch)
-        loss = 3 * losses["recognition"] + 8 * losses["listening"] + 0.3 * losses["presence"]
+        left_weight = 1 + (_OTHER_VOICE_WEIGHT - 1) * rival
+        losses = {name: _mean_error(error, left_weight) for name, error in errors.items()}
+        losses["rival"] = torch.nn.functional.binary_cross_entropy_with_logits(logits[..., 2], rival)
+        loss = 3 * losses["recognition"] + 8 * losses["listening"] + 3 * losses["rival"]
         return loss, {name: value.item() for name, value in losses.items()}
 
 
