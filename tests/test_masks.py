@@ -5,7 +5,7 @@ import pytest
 
 import farfield_fast as ff
 from farfield_fast.masks.built_in import read_weights
-from scenes import scene
+from scenes import RATE, scene
 
 
 def test_the_masks_tell_speech_from_noise():
@@ -46,3 +46,22 @@ def test_bad_weights_are_refused(tmp_path, spoil, cause):
     (tmp_path / "bad.ffw").write_bytes(spoil(read_weights(None)))
     with pytest.raises(ValueError, match=f"bad.ffw: .*{cause}"):
         ff.estimate_masks(ff.stft(scene().audio), tmp_path / "bad.ffw")
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("largest", [0, 1e-30, 9000])
+def test_any_weights_that_load_give_masks_within_range(tmp_path, largest):
+    header, count = read_weights(None)[:56], (len(read_weights(None)) - 56) // 2
+    values = largest * np.random.default_rng(0).uniform(-0.2, 1, count)
+    (tmp_path / "odd.ffw").write_bytes(header + values.astype("<f4").view("<u2")[1::2].tobytes())
+    masks = np.array(ff.estimate_masks(ff.stft(scene().audio[:, :8000]), tmp_path / "odd.ffw"))
+    assert 0 <= masks.min() <= masks.max() <= 1
+
+
+@pytest.mark.parametrize("samples", [95 * 256, 141 * 256, 40000])
+@pytest.mark.parametrize("channels", [2, 4])
+def test_a_second_thread_changes_no_sample(channels, samples):
+    audio = scene().audio[:channels, :samples].copy()
+    audio[:, 11000:14000] = 0
+    one, two = (ff.enhance(audio, RATE, threads=threads, check_channels=False) for threads in (1, 2))
+    np.testing.assert_array_equal(one, two)

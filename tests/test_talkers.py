@@ -5,6 +5,7 @@ import pytest
 
 import farfield_fast as ff
 from equations import error_db
+from farfield_fast.masks.built_in import read_weights
 from scenes import RATE, heard, level_db, render, ring, room, rumble, scene, voice, watched
 
 pytestmark = pytest.mark.filterwarnings("ignore::farfield_fast.InputWarning")
@@ -88,6 +89,36 @@ def test_a_second_talker_is_as_loud_as_they_would_be_alone(mode, purpose, channe
     both, alone = (ff.enhance(x + hiss, RATE, mode=mode, purpose=purpose)[turn] for x in (loud + soft, soft))
     assert level_db(both) > level_db(alone) - 3
     assert level_db(both[:8000]) > level_db(alone[:8000]) - 6
+
+
+@every_mode
+@pytest.mark.parametrize("t60_s", [0.15, 0.3, 0.6])
+def test_a_far_talker_is_not_taken_for_the_rival_of_a_near_one(mode, t60_s):
+    (first, second), (_, turn) = in_turn(2)
+    box = room(ring(2, 0.08), t60_s)
+    near, far = heard(box, first, (3.0, 3.2, 1.1)), heard(box, second, (5.5, 2.5, 1.4))
+    far *= 0.4 * near.std() / far.std()
+    hiss = 0.02 * near.std() * np.random.default_rng(0).standard_normal(near.shape)
+    both, alone = (ff.enhance(x + hiss, RATE, mode=mode)[turn] for x in (near + far, far))
+    assert level_db(both) > level_db(alone) - 3
+
+
+@pytest.mark.parametrize("mode", ["offline", "frame"])
+def test_two_microphones_turn_down_a_voice_beneath_the_talker(mode, tmp_path):
+    values = np.frombuffer(read_weights(None, "postfilter"), "<u2").copy()
+    values[-12:][2::3] = np.float32([-1000]).view("<u2")[1]  # the biases of the rival's share
+    values.tofile(tmp_path / "deaf.ffw")
+    box, speech = room(ring(2, 0.09), 0.2), np.tile(voice(), 2)
+    talker, rival = heard(box, speech, (3.0, 3.4, 1.1)), heard(box, np.roll(speech, 43000), (4.4, 2.7, 1.2))
+    audio = talker + 0.4 * rival * talker.std() / rival.std()
+
+    lead = abs(ff.stft(talker[0])) / (abs(ff.stft((audio - talker)[0])) + 1e-9)
+
+    def margin_db(postfilter):
+        output = ff.stft(ff.enhance(audio, RATE, mode=mode, postfilter=postfilter))
+        return level_db(abs(output[lead > 3])) - level_db(abs(output[lead < 1 / 3]))
+
+    assert margin_db(True) > margin_db(tmp_path / "deaf.ffw") + 0.3
 
 
 @every_mode

@@ -109,6 +109,22 @@ def test_the_command_trains_resumes_and_gives_usable_weights(folders, tmp_path):
     )
 
 
+def test_training_can_start_from_a_weights_file(folders, tmp_path):
+    (start := tmp_path / "start.ffw").write_bytes(read_weights(None, "postfilter"))
+
+    def train(name):
+        recipe = trainer.Recipe(1, 1, True, 0, name, start_from=start)
+        return trainer.train([folders / "speech"], [folders / "noise"], tmp_path / name, recipe, "cpu", 0)[0]
+
+    (tmp_path / "postfilter").mkdir()
+    taught = ff.enhance(scene().audio, RATE, postfilter=train("postfilter"))
+    assert -200 < error_db(taught, ff.enhance(scene().audio, RATE)) < -30
+    with pytest.raises(ValueError, match="weights of a postfilter"):
+        train("built-in")
+    with pytest.raises(ValueError, match="no weights file"):
+        train("paper")
+
+
 @pytest.mark.parametrize("name", ["paper", "postfilter"])
 def test_the_other_networks_learn_and_are_usable(folders, tmp_path, name):
     banks = (
