@@ -4,6 +4,7 @@ import timing  # isort: skip
 
 import pytest
 
+import farfield_fast as ff
 from cases import FRAME_S
 
 HOPS = pytest.StashKey[dict]()
@@ -12,8 +13,14 @@ HOPS = pytest.StashKey[dict]()
 def pytest_addoption(parser):
     parser.addoption("--channels", default="2,4,8,16")
     parser.addoption("--seconds", default=f"{FRAME_S},10,600", help="the lengths of the audio")
+    parser.addoption("--instruction-set", help="for the Python cases, such as baseline")
     parser.addoption("--masks", help="your own network, for the cases that take one")
     parser.addoption("--time-hops", help="the program that CMake builds with -DFARFIELD_TESTS=ON, for C")
+
+
+def pytest_configure(config):
+    if name := config.getoption("instruction_set"):
+        ff.use_instruction_set(name)
 
 
 def pytest_generate_tests(metafunc):

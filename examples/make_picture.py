@@ -1,4 +1,4 @@
-"""Draw docs/before-after.png from kitchen.flac. Needs matplotlib."""
+"""Draw docs/before-after.png from washing-up.flac. Needs matplotlib."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import soundfile
 import farfield_fast as ff
 
 here = Path(__file__).parent
-audio, rate_hz = soundfile.read(here / "kitchen.flac", dtype="float32")
+audio, rate_hz = soundfile.read(here / "washing-up.flac", dtype="float32")
 panels = {
     "Before: one of six microphones": audio[:, 0],
     "After: farfield enhance": ff.enhance(audio.T, rate_hz),

@@ -13,7 +13,8 @@ class OnlineWpe {
   using C = ComplexLane<float>;
   using L = Lane<float>;
   static constexpr Index kBatchFrames = 16, kUnknowns = 32;
-  static constexpr float kMemory = 0.97f;  // per batch: about eight seconds
+  static constexpr Index kTrebleBin = 256;  // 4 kHz, above which half the taps do, as offline
+  static constexpr float kMemory = 0.97f;   // per batch: about eight seconds
   static constexpr float kLeastGain = 0.2f;
 
  public:
@@ -21,7 +22,9 @@ class OnlineWpe {
       : shape_{channels, std::clamp<Index>(kUnknowns / channels, 1, 8), 2},
         stride_(shape_.reach() + kBatchFrames) {
     blocks_.reserve(block_count<float>(bins));
-    while (Index(blocks_.size()) < block_count<float>(bins)) blocks_.emplace_back(shape_, stride_);
+    const PredictionShape treble{channels, ceil_div(shape_.taps, 2), shape_.delay};
+    for (Index bin = 0; bin < bins; bin += kLanes<float>)
+      blocks_.emplace_back(bin < kTrebleBin ? shape_ : treble, stride_);
     reset();
   }
 
@@ -54,7 +57,7 @@ class OnlineWpe {
         input_power += norm(block.history[c * stride_ + now] = load_block(frame[c], index));
       const Signals<float> y{&block.history[now], stride_};
       C x[kMaxChannels];
-      subtract_prediction<1>(shape_, block.filters.data(), y, y, x, 1);
+      subtract_prediction<1>(block.sums.shape, block.filters.data(), y, y, x, 1);
       for (Index c = 0; c < channels; ++c) output_power += norm(x[c]);
       block.mean_power += (input_power - block.mean_power) * 0.1f;
       const L floored = max(min(output_power, input_power), block.mean_power * 0.03f);
@@ -78,7 +81,7 @@ class OnlineWpe {
           cholesky(shape.unknowns()),
           history(shape.channels * stride),
           filters(shape.channels * shape.unknowns()),
-          weights(stride + shape.reach()) {}
+          weights(2 * stride - kBatchFrames) {}
 
     PredictionSums<float> sums;
     Cholesky<float> cholesky;  // of sums.past
@@ -92,11 +95,12 @@ class OnlineWpe {
   // Filters that had also learnt from this frame would leave less of it, by this factor
   // (Sherman-Morrison). It is small where they are unsure, which spares a recogniser their errors.
   L hindsight_gain(const Block& block, Signals<float> y, L weight) const {
+    const PredictionShape& shape = block.sums.shape;
     C past[std::max(kUnknowns, kMaxChannels)], *next = past;
-    for (Index tap = 0; tap < shape_.taps; ++tap)
+    for (Index tap = 0; tap < shape.taps; ++tap)
       for (Index c = 0; c < shape_.channels; ++c) *next++ = y[c][-shape_.delay - tap];
     block.cholesky.forward(past);
-    const L leverage = inner(past, past, shape_.unknowns()).re * weight * block.cholesky.gain();
+    const L leverage = inner(past, past, shape.unknowns()).re * weight * block.cholesky.gain();
     return max(1.f / (leverage + 1.f), kLeastGain);
   }
 
@@ -109,7 +113,7 @@ class OnlineWpe {
       block.sums.scale(kMemory);
       block.sums.add({&block.history[reach], stride_}, weights, kBatchFrames);
       // With few frames for each unknown, the filters would fit the speech itself.
-      const float scarcity = shape_.unknowns() / block.frames;
+      const float scarcity = block.sums.shape.unknowns() / block.frames;
       block.sums.solve(block.cholesky, 1e-5f + 0.03f * scarcity * scarcity, block.filters.data());
     }
     for (Index c = 0; c < shape_.channels; ++c)
@@ -117,7 +121,7 @@ class OnlineWpe {
     block.filled = 0;
   }
 
-  PredictionShape shape_;
+  PredictionShape shape_;  // the longest, which lays out every block's history
   Index stride_, frames_to_skip_ = 0;
   std::vector<Block> blocks_;
 };
