@@ -1,6 +1,6 @@
 """Memory and time of the command on long recordings, many clips and meetings, and what it costs to start.
 
-    scale.py WORK [--only start clips hours meeting wide-meeting network sizes]
+    scale.py WORK [--only start threads clips hours meeting wide-meeting network sizes]
 
 WORK needs 10 GB free. Nothing else should run meanwhile.
 """
@@ -70,6 +70,15 @@ def start(work: Path) -> None:
         {name: lambda c=c: subprocess.run(c, check=True) for name, c in commands.items()}, 8
     ).items():
         print(f"{name}: {duration(seconds)}")
+
+
+def threads(_work: Path) -> None:
+    for channels in 2, 4, 8:
+        enhance = partial(ff.enhance, recording(channels, 10), RATE_HZ)
+        one_s, two_s = race({str(count): partial(enhance, threads=count) for count in (1, 2)}, 3).values()
+        print(
+            f"10 s of {channels} channels: {duration(one_s)}, and {one_s / two_s:.2f}x faster on two threads"
+        )
 
 
 def clips(work: Path) -> None:
@@ -182,7 +191,7 @@ def sizes(_work: Path) -> None:
 def main() -> None:
     parts = {
         part.__name__.replace("_", "-"): part
-        for part in (start, clips, hours, meeting, wide_meeting, network, sizes)
+        for part in (start, threads, clips, hours, meeting, wide_meeting, network, sizes)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)

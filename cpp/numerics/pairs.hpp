@@ -2,6 +2,7 @@
 // floats, and they take half the cache. NEON gains no speed from that, so there they stay floats.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "numerics/lanes.hpp"
@@ -17,7 +18,9 @@ FF_INLINE Lane<float> paired_unit(Lane<float> squared_length) {
   return sqrt(min(squared_length, 1e30f) + 1e-20f) * (1 / kPairedLength);
 }
 
-#ifdef __SSE2__
+// The integer vectors must be as wide as those of floats.
+#if defined(__AVX512BW__) || (defined(__AVX2__) && !defined(__AVX512F__)) || \
+    (defined(__SSE2__) && !defined(__AVX__))
 
 class PairLane {
  public:
