@@ -276,7 +276,15 @@ def test_playback_among_the_recordings_is_not_taken_for_one(tmp_path, given):
     message = farfield(
         "enhance", own, "--playback", tmp_path / "in" / given, "-o", tmp_path / "b.wav", status=1
     )
-    assert "recordings themselves" in message
+    assert "the recording itself" in message
+
+
+def test_recordings_may_lie_inside_the_folder_of_playback(tmp_path):
+    (tmp_path / "mics").mkdir()
+    for name, audio in ("mics/a", board()[1:5]), ("a", board()[5:]):
+        soundfile.write(tmp_path / f"{name}.wav", audio.T, RATE, "FLOAT")
+    farfield("enhance", tmp_path / "mics", "--playback", tmp_path, "-o", f"{tmp_path}/out/")
+    assert (tmp_path / "out/a.wav").exists()
 
 
 def test_inspect_reports_the_delay_the_drift_and_the_echo_removed(tmp_path):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,6 +124,10 @@ def test_training_can_start_from_a_weights_file(folders, tmp_path):
         train("built-in")
     with pytest.raises(ValueError, match="no weights file"):
         train("paper")
+    start.write_bytes((Path(__file__).parent / "released" / "postfilter-1.ffw").read_bytes())
+    (tmp_path / "postfilter" / "checkpoint.pt").unlink()
+    with pytest.raises(ValueError, match="lacks outputs"):
+        train("postfilter")
 
 
 @pytest.mark.parametrize("name", ["paper", "postfilter"])

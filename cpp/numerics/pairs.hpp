@@ -47,25 +47,26 @@ class PairLane {
 
 class PairSum {
  public:
-  FF_INLINE void clear() { total_ = Integers{}; }
+  FF_INLINE void clear() { total_ = Bits{}; }
   FF_INLINE void add(PairLane a, PairLane b) {
 #if defined(__AVX512BW__)
-    total_ += Integers(_mm512_madd_epi16(__m512i(a.bits_), __m512i(b.bits_)));
+    total_ += Bits(_mm512_madd_epi16(__m512i(a.bits_), __m512i(b.bits_)));
 #elif defined(__AVX2__)
-    total_ += Integers(_mm256_madd_epi16(__m256i(a.bits_), __m256i(b.bits_)));
+    total_ += Bits(_mm256_madd_epi16(__m256i(a.bits_), __m256i(b.bits_)));
 #else
-    total_ += Integers(_mm_madd_epi16(__m128i(a.bits_), __m128i(b.bits_)));
+    total_ += Bits(_mm_madd_epi16(__m128i(a.bits_), __m128i(b.bits_)));
 #endif
   }
 
   FF_INLINE Lane<float> value() const {
+    typedef std::int32_t Integers __attribute__((vector_size(sizeof(total_))));
     typedef float Floats __attribute__((vector_size(sizeof(total_))));
-    return Lane<float>::of(__builtin_convertvector(total_, Floats));
+    return Lane<float>::of(__builtin_convertvector(Integers(total_), Floats));
   }
 
  private:
-  typedef std::int32_t Integers __attribute__((vector_size(sizeof(Lane<float>))));
-  Integers total_;
+  using Bits = PairLane::Bits;
+  Bits total_;  // unsigned, since absurd weights can make it wrap
 };
 
 #else

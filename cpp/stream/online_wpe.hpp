@@ -13,7 +13,7 @@ class OnlineWpe {
   using C = ComplexLane<float>;
   using L = Lane<float>;
   static constexpr Index kBatchFrames = 16, kUnknowns = 32;
-  static constexpr Index kTrebleBin = 256;  // 4 kHz, above which half the taps do, as offline
+  static constexpr Index kTrebleBin = 256;  // 4 kHz, above which half the taps do
   static constexpr float kMemory = 0.97f;   // per batch: about eight seconds
   static constexpr float kLeastGain = 0.2f;
 

@@ -218,14 +218,18 @@ def with_playback_files(entries: list[Entry], playback: Path | None, notify: Not
     """``playback`` is one recording's file, or a folder in which files are named after the recordings."""
     if playback is None:
         return entries
-    files = find_audio_files(playback, notify) if playback.is_dir() else [playback]
-    entries = _without(entries, files)
-    if not playback.is_dir():
-        if (count := sum(not entry.variant for entry in entries)) > 1:
-            raise ValueError(
-                f"there are {count} recordings, so --playback needs a folder with a file for each"
-            )
-        return [replace(entry, playback=(playback,)) for entry in entries]
+    if playback.is_dir():
+        paired = _paired_by_name(entries, playback, notify)
+    else:
+        paired = [replace(entry, playback=(playback,)) for entry in entries]
+    paired = _without_playback_itself(paired)
+    if not playback.is_dir() and (count := sum(not entry.variant for entry in paired)) > 1:
+        raise ValueError(f"there are {count} recordings, so --playback needs a folder with a file for each")
+    return paired
+
+
+def _paired_by_name(entries: list[Entry], playback: Path, notify: Notify) -> list[Entry]:
+    files = find_audio_files(playback, notify)
     played = Catalogue(
         "files", [Entry(str(path.relative_to(playback).with_suffix("")), (path,)) for path in files]
     )
@@ -245,14 +249,20 @@ def with_playback_files(entries: list[Entry], playback: Path | None, notify: Not
     ]
 
 
-def _without(entries: list[Entry], playback: list[Path]) -> list[Entry]:
-    """Playback may lie in the recordings' folder, but a recording would cancel itself."""
-    played = {identity_of(path) for path in playback}
-    kept = [
-        entry
-        for entry in entries
-        if not any(isinstance(path, Path) and identity_of(path) in played for path in entry.inputs)
+def _without_playback_itself(entries: list[Entry]) -> list[Entry]:
+    """Playback may lie among the recordings. But one that is its own playback would cancel its talker."""
+
+    def files(sources: Iterable[object]) -> set[object]:
+        return {identity_of(source) if isinstance(source, Path) else id(source) for source in sources}
+
+    is_own = [bool(files(entry.inputs) & files(entry.playback)) for entry in entries]
+    taken = files(
+        path for entry, own in zip(entries, is_own, strict=True) if not own for path in entry.playback
+    )
+    return [
+        replace(entry, refusal="--playback names the recording itself, not what the device played")
+        if own
+        else entry
+        for entry, own in zip(entries, is_own, strict=True)
+        if not (entry.inputs and files(entry.inputs) <= taken)
     ]
-    if entries and not kept:
-        raise ValueError("--playback names the recordings themselves, not what the device played")
-    return kept

@@ -55,6 +55,8 @@ class Trainer:
             raise ValueError("the paper's network has no weights file to start from")
         role = self.network.shape.role
         taken = network_from(read_weights(path, role), role)
+        if role == "postfilter" and taken.shape.outputs < self.network.shape.outputs:
+            raise ValueError(f"{path} lacks outputs that a postfilter now learns; resume from its checkpoint")
         self._start(taken.shape)
         self.network.load_state_dict(taken.state_dict())
 
