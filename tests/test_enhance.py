@@ -229,7 +229,7 @@ def test_the_wpe_of_blocking_wiener_follows_the_talker(monkeypatch):
     )
     for repeats in 1, 3:
         ff.enhance(np.tile(scene().audio[:2], repeats), RATE, method="blocking-wiener")
-    assert memories == [None] * 3 + [128] * 3  # one for each band
+    assert memories == [None] * 2 + [128] * 2  # one for each band
 
 
 def test_the_best_reference_is_chosen_once_for_a_recording():

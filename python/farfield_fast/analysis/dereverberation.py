@@ -14,13 +14,8 @@ from farfield_fast.kernels.transforms import bins_between
 # talker may move or change.
 UTTERANCE_FRAMES = 750
 _TAPS, _FRAMES_PER_UNKNOWN, _MEMORY_FRAMES = range(2, 11), 5, 128
-# Each band's bins, what its taps are divided by, and its iterations. Rooms ring for less long at high
-# frequencies, and recognisers hear nothing above 8 kHz.
-_BANDS = (
-    (bins_between(0, 2000), 1, 2),
-    (bins_between(2000, 4000), 1, 1),
-    (bins_between(4000, 8000), 2, 1),
-)
+# Each band's iterations. Recognisers hear nothing above 8 kHz, and rooms absorb quickly there.
+_BANDS = (bins_between(0, 2000), 2), (bins_between(2000, 8000), 1)
 
 
 class WpePlan(NamedTuple):
@@ -42,11 +37,7 @@ def plan_wpe(shape: Sequence[int], options: Analysis, notify: Notify) -> list[tu
         return []
     follows = options.wpe_follows and frames > UTTERANCE_FRAMES
     memory_frames = max(_MEMORY_FRAMES, 3 * taps * channels) if follows else None
-    return [
-        (band, WpePlan(max(taps // divisor, 1), iterations, memory_frames))
-        for band, divisor, iterations in _BANDS
-        if band.start < bins
-    ]
+    return [(band, WpePlan(taps, count, memory_frames)) for band, count in _BANDS if band.start < bins]
 
 
 def dereverberate(spectra: ComplexArray, options: Analysis, notify: Notify) -> None:
