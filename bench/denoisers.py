@@ -26,6 +26,7 @@ BEAMFORMIT = {
     "do_adapt_weights": 1,
     "channels_file": "channels",
     "show_id": "beam",
+    "source_dir": ".",
     "result_dir": ".",
 }
 
