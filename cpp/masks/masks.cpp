@@ -78,6 +78,7 @@ class Postfilter final : public GainEstimator {
       if (heard) network_.step(features), network_.output(kind_, bands);
       if (heard && minds_rivals) watch_rival(view, t, bands);
       shape_gains(bands, view.spectra.shape[0]);
+      ride_out_loss(bands, view.spectra.shape[0]);
       features_.bands().interpolate(bands, gains[t]);
       if (minds_rivals) rival_gate_.apply(view.stray[t], gains[t]);
       silence_echo(view, t, gains[t]);
@@ -89,10 +90,18 @@ class Postfilter final : public GainEstimator {
     features_.reset();
     network_.reset();
     rival_gate_.reset();
+    channels_ = 0, doubt_ = 0;
     playing_ = spoken_ = 0;
   }
 
  private:
+  // When a microphone drops out, the network takes the sudden change of the beam for noise.
+  void ride_out_loss(float* gains, Index channels) {
+    constexpr float kFirstDoubt = 0.5f, kDoubtKept = 0.85f;  // 100 ms
+    doubt_ = channels < std::exchange(channels_, channels) ? kFirstDoubt : doubt_ * kDoubtKept;
+    for (Index b = 0; b < features_.bands().count(); ++b) gains[b] += (1 - gains[b]) * doubt_;
+  }
+
   // Beside a rival the network is unsure of the talker too, so its gains give way to the gate's.
   void watch_rival(const BeamView& view, Index t, float* gains) {
     float rival[kMaxBands];
@@ -145,8 +154,8 @@ class Postfilter final : public GainEstimator {
   BeamFeatures features_;
   RivalGate rival_gate_;
   Purpose purpose_;
-  Index kind_;
-  float playing_ = 0, spoken_ = 0;
+  Index kind_, channels_ = 0;
+  float playing_ = 0, spoken_ = 0, doubt_ = 0;
 };
 
 // Writes the first rows of a frame's features, or zeros if it has none.
