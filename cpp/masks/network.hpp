@@ -6,13 +6,13 @@
 
 namespace farfield {
 
-// Lambert's continued fraction, up to just before it passes one. It is within 0.0001, in half the
-// steps of Eigen's.
+// Lambert's continued fraction, up to just before it passes one. It is within 0.00001, in fewer
+// steps than Eigen's.
 FF_INLINE Lane<float> quick_tanh(Lane<float> x) {
-  x = max(min(x, 4.96f), -4.96f);
+  x = max(min(x, 6.2f), -6.2f);
   const Lane<float> s = x * x;
-  return x * (((s + 378.f) * s + 17325.f) * s + 135135.f) /
-         (((s * 28.f + 3150.f) * s + 62370.f) * s + 135135.f);
+  return x * ((((s + 990.f) * s + 135135.f) * s + 4729725.f) * s + 34459425.f) /
+         ((((s * 45.f + 13860.f) * s + 945945.f) * s + 16216200.f) * s + 34459425.f);
 }
 
 FF_INLINE Lane<float> sigmoid(Lane<float> x) { return quick_tanh(x * 0.5f) * 0.5f + 0.5f; }
