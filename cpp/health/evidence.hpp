@@ -206,7 +206,7 @@ class ChannelEvidence {
       for (Index block = 0; block < kPhaseBlocks; ++block) {
         const C y = load(frame[c].data + kFirstPhaseBin + block * kLanes<float>);
         phasors_[(newest_ * channels_ + c) * kPhaseBlocks + block] =
-            y * (1.f / sqrt(norm(y) + kTiny<float>));
+            y * inverse_sqrt(norm(y) + kTiny<float>);
       }
     }
   }

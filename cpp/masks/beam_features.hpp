@@ -75,7 +75,7 @@ class BeamFeatures {
       const C output = load_block(beam, block);
       const L talker = load_block(mask, block), astray = load_block(stray, block);
       // The steering vector follows the amplitude, so that its square stays in range.
-      const C pull = conj(output) * (talker / sqrt(norm(output) + kTiny<float>));
+      const C pull = conj(output) * (talker * inverse_sqrt(norm(output) + kTiny<float>));
       C *steering = &steering_[block * channels], along = C::zero();
       L power = 0.f, length = kTiny<float>;
       for (Index c = 0; c < channels; ++c) {
@@ -85,7 +85,7 @@ class BeamFeatures {
         steering[c] *= kMemory, steering[c].add(y, pull);
       }
       // With one channel, what is left would be rounding error.
-      const L aligned = channels == 1 ? power : min(norm(along * (1.f / sqrt(length))), power);
+      const L aligned = channels == 1 ? power : min(norm(along * inverse_sqrt(length)), power);
       pooler_.bins_of(kBeam)[block] = norm(output);
       pooler_.bins_of(kElsewhere)[block] =
           (power - aligned) * (1.f / std::max<Index>(channels - 1, 1));

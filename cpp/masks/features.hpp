@@ -70,8 +70,8 @@ class Features {
       for (Index c = 0; c < channels; ++c) {
         const C y = load_block(frame[c], block);
         const L power = pooler_.bins_of(kPowers + c)[block] = norm(y);
-        const L magnitude = sqrt(power + kTiny<float>);
-        const C unit = y * (1.f / magnitude);
+        const L inverse = inverse_sqrt(power + kTiny<float>), magnitude = power * inverse;
+        const C unit = y * inverse;
         if (c > 0) {
           Pair& pair = pairs_[block * channels + c];
           const C phasor = times_conj(unit, last_unit);

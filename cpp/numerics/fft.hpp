@@ -68,7 +68,7 @@ class ComplexFft {
 
   void butterflies(const Stage& stage, C* values, Index count) {
     if (stage.radix == 8) {
-      sweep<8>(stage, values, count, [](C* x) {
+      sweep<8>(stage, values, count, [](C* x) __attribute__((always_inline)) {
         constexpr T kHalfRoot = 0.70710678118654752440;
         C even[4], odd[4];
         for (int k = 0; k < 4; ++k) even[k] = x[k] + x[k + 4], odd[k] = x[k] - x[k + 4];
@@ -101,7 +101,7 @@ class ComplexFft {
   static FF_INLINE void sweep(const Stage& stage, C* values, Index count, Butterfly butterfly) {
     const Index step = stage.step;
     const std::complex<T>* twiddles = stage.twiddles.data();
-    const auto at = [&](C* first, Index j, auto twiddled) {
+    const auto at = [&](C* first, Index j, auto twiddled) __attribute__((always_inline)) {
       C x[Radix];
       for (int k = 0; k < Radix; ++k) x[k] = first[j + k * step];
       butterfly(x);

@@ -134,14 +134,24 @@ class Cholesky {
   // x = L^-1 x, for Count vectors that start `stride` apart and have entries `step` apart.
   template <int Count = 1>
   FF_INLINE void forward(C* x, Index stride = 0, Index step = 1) const {
-    for (Index i = 0; i < size(); ++i) {
+    constexpr int kRows =
+        Count == 1 ? 4 : 1;  // with one sum alone, each step would wait for the last
+    Index i = 0;
+    for (; i + kRows <= size(); i += kRows) substitute<kRows, Count>(i, x, stride, step);
+    for (; kRows > 1 && i < size(); ++i) substitute<1, Count>(i, x, stride, step);
+  }
+
+  // x = L x
+  template <int Count>
+  FF_INLINE void undo_forward(C* x, Index stride, Index step) const {
+    for (Index i = size() - 1; i >= 0; --i) {
       const C* row = lower_[i];
       C value[Count];
-      for (int v = 0; v < Count; ++v) value[v] = x[v * stride + i * step];
+      for (int v = 0; v < Count; ++v) value[v] = x[v * stride + i * step] * row[i].re;
       for (Index k = 0; k < i; ++k)
         for (int v = 0; v < Count; ++v)
-          value[v].subtract(in_register(row[k]), in_register(x[v * stride + k * step]));
-      for (int v = 0; v < Count; ++v) x[v * stride + i * step] = value[v] * reciprocals_[i];
+          value[v].add(in_register(row[k]), in_register(x[v * stride + k * step]));
+      for (int v = 0; v < Count; ++v) x[v * stride + i * step] = value[v];
     }
   }
 
@@ -193,6 +203,27 @@ class Cholesky {
   }
 
  private:
+  template <int Rows, int Count>
+  FF_INLINE void substitute(Index first_row, C* x, Index stride, Index step) const {
+    const auto entry = [=](int v, Index i) -> C& { return x[v * stride + i * step]; };
+    const C* rows[Rows];
+    C value[Rows][Count];
+    for (int r = 0; r < Rows; ++r) {
+      rows[r] = lower_[first_row + r];
+      for (int v = 0; v < Count; ++v) value[r][v] = entry(v, first_row + r);
+    }
+    for (Index k = 0; k < first_row; ++k)
+      for (int r = 0; r < Rows; ++r)
+        for (int v = 0; v < Count; ++v)
+          value[r][v].subtract(in_register(rows[r][k]), in_register(entry(v, k)));
+#pragma GCC unroll 4
+    for (int r = 0; r < Rows; ++r)
+      for (int v = 0; v < Count; ++v) {
+        for (int k = 0; k < r; ++k) value[r][v].subtract(rows[r][first_row + k], value[k][v]);
+        entry(v, first_row + r) = value[r][v] *= reciprocals_[first_row + r];
+      }
+  }
+
   template <int Rows>
   FF_INLINE void eliminate(Index first_row, Index j, Lane<T> reciprocal) {
     const C* pivot_row = lower_[j];

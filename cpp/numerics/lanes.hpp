@@ -60,9 +60,9 @@ struct Lane {
   friend FF_INLINE Lane min(Lane a, Lane b) { return of(packet::pmin(a.v, b.v)); }
   friend FF_INLINE Lane abs(Lane a) { return of(packet::pabs(a.v)); }
   friend FF_INLINE Lane sqrt(Lane a) { return of(packet::psqrt(a.v)); }
+  friend FF_INLINE Lane inverse_sqrt(Lane a) { return of(packet::prsqrt(a.v)); }
   friend FF_INLINE Lane log(Lane a) { return of(packet::plog(a.v)); }
   friend FF_INLINE Lane exp(Lane a) { return of(packet::pexp(a.v)); }
-  friend FF_INLINE Lane tanh(Lane a) { return of(packet::ptanh(a.v)); }
   friend FF_INLINE T sum(Lane a) { return packet::predux(a.v); }
   friend FF_INLINE T largest(Lane a) { return packet::predux_max(a.v); }
   friend FF_INLINE Lane where_less(Lane a, Lane b, Lane then, Lane otherwise) {
@@ -203,7 +203,21 @@ template <class T, class Row, class Take>
 FF_INLINE void transpose(Row row, Take take) {
   packet::PacketBlock<typename Lane<T>::Packet, kLanes<T>> square;
   for (Index i = 0; i < kLanes<T>; ++i) square.packet[i] = row(i).v;
-  packet::ptranspose(square);
+  if constexpr (kLanes<T> == 16) {
+    // Each round zips the upper rows with the lower. Eigen's would work on halves of the registers.
+    constexpr auto lanes = std::make_index_sequence<16>();
+#pragma GCC unroll 4
+    for (int round = 0; round < 4; ++round) {
+      Lane<T> before[16];
+      for (int i = 0; i < 16; ++i) before[i] = Lane<T>::of(square.packet[i]);
+      for (int i = 0; i < 8; ++i) {
+        square.packet[2 * i] = shuffle<Zip<0, 16>>(before[i], before[i + 8], lanes).v;
+        square.packet[2 * i + 1] = shuffle<Zip<1, 16>>(before[i], before[i + 8], lanes).v;
+      }
+    }
+  } else {
+    packet::ptranspose(square);
+  }
   for (Index j = 0; j < kLanes<T>; ++j) take(j, Lane<T>::of(square.packet[j]));
 }
 

@@ -45,6 +45,30 @@ __attribute__((noinline)) void transpose_rows(const T* from, Index from_stride, 
     for (Index j = 0; j < columns; ++j) to[j * to_stride + i] = from[i * from_stride + j];
 }
 
+// Asks the memory for one block of a packed row, which will soon be loaded or stored.
+// Locality 3 brings it into the first cache, and 2 into the second.
+template <int Locality = 2, class Element>
+FF_INLINE void prefetch_lanes(const Element* first) {
+  for (std::size_t byte = 0; byte < sizeof(Packed<Element>); byte += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(first) + byte, 0, Locality);
+}
+
+// For one of several rows that are read side by side. The hardware follows fewer rows at once than
+// an array has channels.
+template <class T>
+FF_INLINE ComplexLane<T> load_ahead(const std::complex<T>* first) {
+  constexpr Index kBytesAhead = 1024;
+  prefetch_lanes<3>(first + kBytesAhead / sizeof(*first));
+  return load(first);
+}
+
+template <class Element>
+FF_INLINE void prefetch_block(View<Element, 2> rows, Index block) {
+  constexpr Index kWidth = sizeof(Packed<Element>) / sizeof(Element);
+  for (Index i = 0; i < rows.shape[0] && rows.stride[1] == 1; ++i)
+    prefetch_lanes(&rows[i][block * kWidth]);
+}
+
 template <class Element>
 void load_block(View<Element, 2> from, Index block, Packed<Element>* to) {
   using T = typename Packing<std::remove_const_t<Element>>::Real;
@@ -52,9 +76,12 @@ void load_block(View<Element, 2> from, Index block, Packed<Element>* to) {
   const Index items = from.shape[0], lanes = std::min(kWidth, from.shape[1] - block * kWidth);
   const Element* first = from.data + block * kWidth * from.stride[1];
   if (from.stride[1] == 1 && lanes == kWidth) {
+    // The rows are too many and too far apart for the hardware to follow. A short column will be
+    // followed by its neighbours while it is still cached, and a long one will not.
+    constexpr Index kRowsAhead = 16, kBlocksAhead = 3, kShortItems = 96;
+    const Index ahead = items > kShortItems ? kRowsAhead * from.stride[0] : kBlocksAhead * kWidth;
     for (Index i = 0; i < items; ++i, first += from.stride[0]) {
-      // The rows are too many and too far apart for the hardware to see that we will be back.
-      __builtin_prefetch(first + 3 * kWidth, 0, 2);
+      prefetch_lanes(first + ahead);
       to[i] = load(first);
     }
     return;
@@ -101,10 +128,10 @@ template <class Element>
 FF_INLINE Packed<Element> load_block(View<Element, 1> from, Index block) {
   constexpr Index kWidth = sizeof(Packed<Element>) / sizeof(Element);
   if (from.stride[0] == 1 && (block + 1) * kWidth <= from.shape[0]) {
-    // The hardware follows fewer rows at once than an array has channels.
     if constexpr (sizeof(Packed<Element>) > sizeof(Lane<float>))
-      __builtin_prefetch(reinterpret_cast<const char*>(from.data + block * kWidth) + 1024);
-    return load(from.data + block * kWidth);
+      return load_ahead(from.data + block * kWidth);
+    else
+      return load(from.data + block * kWidth);
   }
   Packed<Element> value;
   load_block(as_row(from), block, &value);

@@ -71,12 +71,8 @@ FF_INLINE void weigh_rows(ComplexIn<T, 2> rows, Index block, Weight weight,
   for (auto& total : totals) total = ComplexLane<T>::zero();
   const std::complex<T>* row = rows.data + block * kLanes<T>;
   for (Index c = 0; c < rows.shape[0]; ++c, row += rows.stride[0])
-    for (int n = 0; n < Blocks; ++n) {
-      // The hardware follows fewer rows at once than an array has channels.
-      for (Index byte = 0; byte < Index{sizeof(totals[n])}; byte += 64)
-        __builtin_prefetch(reinterpret_cast<const char*>(row + n * kLanes<T>) + 1024 + byte);
-      totals[n].add_conj(load(row + n * kLanes<T>), weight(c, block + n));
-    }
+    for (int n = 0; n < Blocks; ++n)
+      totals[n].add_conj(load_ahead(row + n * kLanes<T>), weight(c, block + n));
   for (int n = 0; n < Blocks; ++n) store(totals[n], output + (block + n) * kLanes<T>);
 }
 
@@ -139,7 +135,7 @@ void total_power(ComplexIn<T, 3> spectra, Out<T, 2> power, int threads) {
       for (Index block = 0; block < blocks; ++block) store_block(totals[block], block, power[t]);
     }
   };
-  parallel_ranges(power.shape[0], blocks * spectra.shape[0] * 12, threads, work);
+  parallel_ranges(power.shape[0], blocks * (spectra.shape[0] + 1) * 12, threads, work);
 }
 
 template <class T>

@@ -85,15 +85,16 @@ template <class T>
 void add_weighted_products(const ComplexLane<T>* a, Signals<T> b, Index columns,
                            const Lane<T>* const* weights, Index count, Index frames,
                            ComplexLane<T>* const* sums) {
-  // Tiles hold at most twelve sums, which with their operands fill sixteen registers.
+  // Tiles hold at most twelve sums for each sixteen registers, which their operands then fill.
+  constexpr int kWide = sizeof(Lane<T>) == 64 ? 2 : 1;
   while (count > 0) {
     const Index taken = ceil_div(count, ceil_div(count, frames <= kMaxProductFrames ? 10 : 6));
     switch (taken) {
       case 1: product_rows<1, 4>(a, b, columns, weights, frames, sums); break;
-      case 2: product_rows<2, 2>(a, b, columns, weights, frames, sums); break;
-      case 3: product_rows<3, 1>(a, b, columns, weights, frames, sums); break;
-      case 4: product_rows<4, 1>(a, b, columns, weights, frames, sums); break;
-      case 5: product_rows<5, 1>(a, b, columns, weights, frames, sums); break;
+      case 2: product_rows<2, 2 * kWide>(a, b, columns, weights, frames, sums); break;
+      case 3: product_rows<3, kWide>(a, b, columns, weights, frames, sums); break;
+      case 4: product_rows<4, kWide>(a, b, columns, weights, frames, sums); break;
+      case 5: product_rows<5, kWide>(a, b, columns, weights, frames, sums); break;
       case 6: product_rows<6, 1>(a, b, columns, weights, frames, sums); break;
       case 7: two_pass_rows<2, 5>(a, b, columns, weights, frames, sums); break;
       case 8: two_pass_rows<3, 5>(a, b, columns, weights, frames, sums); break;

@@ -12,6 +12,8 @@ template <class T>
 class Wpe {
   using C = ComplexLane<T>;
   static constexpr int kTileFrames = 6;
+  static constexpr Index kChunkFrames =
+      4 * kTileFrames;  // of the output, which is never held whole
 
  public:
   // With `one_bin`, the lanes hold stretches of the same bin, and share one filter.
@@ -22,8 +24,8 @@ class Wpe {
         frames_(frames),
         // An odd stride keeps the channels out of each other's cache sets.
         stride_((shape_.reach() + frames + kTileFrames) | 1),
-        whitened_(shape_.channels * stride_, C::zero()),
-        output_(whitened_),
+        signals_(shape_.channels * stride_, C::zero()),
+        chunk_(shape_.channels * kChunkStride),
         weights_(frames + 2 * shape_.reach() + kTileFrames, T(0)),
         scratch_(weights_),
         filters_(shape_.channels * shape_.unknowns()),
@@ -34,32 +36,35 @@ class Wpe {
         cholesky_(shape_.unknowns()) {}
 
   void run(ComplexIn<T, 3> spectra, Index block, ComplexOut<T, 3> result) {
-    const Index channels = shape_.channels;
-    for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
-
-    for (Index iteration = 0; iteration < config_.iterations; ++iteration) {
-      measure_power();
+    std::fill_n(weights(), frames_, T(0));
+    for (Index c = 0; c < shape_.channels; ++c) {
+      load_block(spectra[c], block, signal(c));
+      add_power(signal(c), 0, frames_);
+    }
+    for (Index iteration = 1; iteration <= config_.iterations; ++iteration) {
       if (config_.context_frames) smooth_power();
       invert_power();
-      if (iteration == 0)
-        whiten();
-      else
-        for (Index c = 0; c < channels; ++c) load_block(spectra[c], block, output(c));
+      if (iteration == 1) whiten();
       gather_sums();
-      for (std::size_t stretch = 0; stretch < sums_.size(); ++stretch) {
-        sums_[stretch].solve(cholesky_, config_.loading, filters_.data());
-        colour_filters();
-        for (Index t = start_of(stretch), end = start_of(stretch + 1); t < end; t += kTileFrames)
-          subtract_prediction<kTileFrames>(shape_, filters_.data(), whitened().from(0, t),
-                                           {output(0) + t, stride_}, output(0) + t, stride_);
+      if (iteration < config_.iterations) {
+        std::fill_n(weights(), frames_, T(0));
+        predict([](Index, Index, Index) {}, [&](Index, const C* output, Index first,
+                                                Index count) { add_power(output, first, count); });
+      } else {
+        predict([&](Index c, Index first,
+                    Index count) { prefetch_block(result[c].slice(0, first, count), block); },
+                [&](Index c, const C* output, Index first, Index count) {
+                  store_block(output, block, result[c].slice(0, first, count));
+                });
       }
     }
-    for (Index c = 0; c < channels; ++c) store_block(output(c), block, result[c]);
   }
 
  private:
-  C* output(Index channel) { return &output_[channel * stride_ + shape_.reach()]; }
-  Signals<T> whitened() const { return {&whitened_[shape_.reach()], stride_}; }
+  static constexpr Index kChunkStride = kChunkFrames + 1;
+
+  C* signal(Index channel) { return &signals_[channel * stride_ + shape_.reach()]; }
+  Signals<T> signals() { return {signal(0), stride_}; }
   Lane<T>* weights() { return &weights_[shape_.reach()]; }
 
   Index start_of(Index stretch) const {
@@ -75,7 +80,7 @@ class Wpe {
       std::fill_n(scratch_.begin(), count + 2 * reach, T(0));
       std::copy_n(weights() + first, count, &scratch_[reach]);
       sums_[stretch].clear();
-      sums_[stretch].add(whitened().from(0, first), &scratch_[reach], count);
+      sums_[stretch].add(signals().from(0, first), &scratch_[reach], count);
     }
     if (one_bin_) sums_[0].past.pool_lanes(), pool_lanes(sums_[0].cross);
     // A pass each way spreads every stretch to all others.
@@ -86,13 +91,35 @@ class Wpe {
       sums_[stretch].blend(1 - kept * kept, sums_[stretch + 1], kept);
   }
 
-  void measure_power() {
-    Lane<T>* power = weights();
-    std::fill_n(power, frames_, T(0));
-    for (Index c = 0; c < shape_.channels; ++c) {
-      const C* channel = output(c);
-      for (Index t = 0; t < frames_; ++t) power[t] += norm(channel[t]);
+  // take(channel, output, first frame, count) gets the output. expect(channel, first frame, count)
+  // comes a little earlier, in between the arithmetic.
+  template <class Expect, class Take>
+  void predict(Expect expect, Take take) {
+    const PredictionShape one_output{shape_.channels, shape_.taps, shape_.delay, 1};
+    for (std::size_t stretch = 0; stretch < sums_.size(); ++stretch) {
+      sums_[stretch].solve(cholesky_, config_.loading, filters_.data());
+      for (Index first = start_of(stretch), end = start_of(stretch + 1); first < end;
+           first += kChunkFrames) {
+        const Index count = std::min(kChunkFrames, end - first);
+        for (Index t = first; t < first + count; t += kTileFrames) {
+          C* tile = &chunk_[t - first];
+          for (Index c = 0; c < shape_.channels; ++c) {
+            expect(c, t, std::min<Index>(kTileFrames, end - t));
+            subtract_prediction<kTileFrames>(one_output, &filters_[c * shape_.unknowns()],
+                                             signals().from(0, t), signals().from(c, t),
+                                             tile + c * kChunkStride, 0);
+          }
+          whitener_.template undo_forward<kTileFrames>(tile, 1, kChunkStride);
+        }
+        for (Index c = 0; c < shape_.channels; ++c)
+          take(c, &chunk_[c * kChunkStride], first, count);
+      }
     }
+  }
+
+  void add_power(const C* values, Index first, Index count) {
+    Lane<T>* power = weights() + first;
+    for (Index t = 0; t < count; ++t) power[t] += norm(values[t]);
   }
 
   void smooth_power() {
@@ -131,32 +158,18 @@ class Wpe {
   // same space with a far smaller condition number.
   void whiten() {
     spatial_.clear();
-    add_covariances<T>({output(0), stride_}, weights(), 0, 1, frames_, &spatial_);
+    add_covariances<T>(signals(), weights(), 0, 1, frames_, &spatial_);
     if (one_bin_) spatial_.pool_lanes();
     whitener_.factor(spatial_, std::sqrt(kEpsilon<T>) / 32);
-    std::copy(output_.begin(), output_.end(), whitened_.begin());
     for (Index t = 0; t < frames_; t += kTileFrames)
-      whitener_.template forward<kTileFrames>(&whitened_[shape_.reach() + t], 1, stride_);
-  }
-
-  // Turns filters that predict the whitened channels into filters that predict the input.
-  void colour_filters() {
-    const Index unknowns = shape_.unknowns();
-    for (Index c = shape_.channels - 1; c >= 0; --c) {
-      const C* mix = whitener_.lower()[c];
-      for (Index n = 0; n < unknowns; ++n) {
-        C total = C::zero();
-        for (Index k = 0; k <= c; ++k) total.add_conj(filters_[k * unknowns + n], mix[k]);
-        filters_[c * unknowns + n] = total;
-      }
-    }
+      whitener_.template forward<kTileFrames>(signal(0) + t, 1, stride_);
   }
 
   WpeConfig config_;
   bool one_bin_;
   PredictionShape shape_;
   Index frames_, stride_;
-  std::vector<C> whitened_, output_;
+  std::vector<C> signals_, chunk_;  // the signals are whitened in place
   std::vector<Lane<T>> weights_, scratch_;
   std::vector<C> filters_;
   std::vector<PredictionSums<T>> sums_;

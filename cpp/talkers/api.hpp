@@ -28,7 +28,7 @@ struct TalkerKernels {
   // far each bin strays from its talker's direct path.
   Pieces (*follow_talkers)(ComplexIn<float, 3> spectra, In<float, 2> mask, In<float, 1> presence,
                            Index reference, bool keeps_reference, Index longest_frames,
-                           Out<float, 2> stray);
+                           Out<float, 2> stray, int threads);
   // The azimuth in degrees of whoever speaks most, or NaN if the masks are empty.
   double (*main_direction)(ComplexIn<float, 3> spectra, In<float, 2> mask, In<float, 1> presence,
                            const std::vector<Point>& microphones_m, Index rate_hz);

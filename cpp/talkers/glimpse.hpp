@@ -90,7 +90,7 @@ class Glimpser {
       for (Index c = 0; c < microphones_; ++c) {
         const C y = load_block(frame[c], block);
         const L power = norm(y);
-        units[c] = y * (1.f / sqrt(power + kTiny<float>));
+        units[c] = y * inverse_sqrt(power + kTiny<float>);
         total += power, masked[c] += power * speech, plain[c] += power;
       }
       const L weight = speech * max(1.f - recent_[b] * kLeastRise / total, 0.f);

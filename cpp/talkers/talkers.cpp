@@ -1,5 +1,6 @@
 // The tracker with hindsight.
 #include "numerics/denormals.hpp"
+#include "numerics/parallel.hpp"
 #include "talkers/api.hpp"
 #include "talkers/bearing.hpp"
 #include "talkers/level_keeper.hpp"
@@ -81,7 +82,7 @@ void move_changes_into_pauses(const std::vector<Glimpse>& glimpses, std::vector<
 
 Pieces follow_talkers(ComplexIn<float, 3> spectra, In<float, 2> mask, In<float, 1> presence,
                       Index reference, bool keeps_reference, Index longest_frames,
-                      Out<float, 2> stray) {
+                      Out<float, 2> stray, int threads) {
   const FlushDenormals flush;
   Glimpser glimpser(spectra.shape[0], spectra.shape[2]);
   const Glimpse empty = glimpser.empty();
@@ -98,8 +99,7 @@ Pieces follow_talkers(ComplexIn<float, 3> spectra, In<float, 2> mask, In<float, 
   move_changes_into_pauses(glimpses, path);
 
   Pieces found;
-  Bearing bearing(glimpser.pairs(), spectra.shape[2]);
-  std::vector<Signature> signatures;
+  std::vector<Glimpse> heard_in_piece;
   for (Index first = 0, end; first < count; first = end) {
     for (end = first; end < count && path[end] == path[first];) ++end;
     const Glimpse& talker = talkers[path[first]];
@@ -108,18 +108,25 @@ Pieces follow_talkers(ComplexIn<float, 3> spectra, In<float, 2> mask, In<float, 
       const Index from = first + (end - first) * part / parts,
                   to = first + (end - first) * (part + 1) / parts;
       // A piece with little speech leans on the rest of its talker's.
-      Glimpse own = empty;
+      Glimpse& own = heard_in_piece.emplace_back(empty);
       own.add(talker, 1 / (talker.mass + 1));
       for (Index n = from; n < to; ++n) own.add(glimpses[n]);
-      signatures.emplace_back(own);
       found.pieces.push_back(
           {from * kFramesPerGlimpse, to == count ? spectra.shape[1] : to * kFramesPerGlimpse,
            keeps_reference ? reference : reference_for(talker.powers, reference)});
-      bearing.aim(own);
-      for (Index t = found.pieces.back().first_frame; t < found.pieces.back().end_frame; ++t)
-        bearing.measure(spectra.swapped()[t], stray[t]);
     }
   }
+  const auto measure_stray = [&](Index begin, Index end) {
+    Bearing bearing(glimpser.pairs(), spectra.shape[2]);
+    for (Index n = begin; n < end; ++n) {
+      bearing.aim(heard_in_piece[n]);
+      for (Index t = found.pieces[n].first_frame; t < found.pieces[n].end_frame; ++t)
+        bearing.measure(spectra.swapped()[t], stray[t]);
+    }
+  };
+  parallel_ranges(found.pieces.size(), longest_frames * spectra.shape[2] * 4, threads,
+                  measure_stray);
+  const std::vector<Signature> signatures(heard_in_piece.begin(), heard_in_piece.end());
   for (const Signature& a : signatures)
     for (const Signature& b : signatures) found.likeness.push_back(likeness(a, b));
   return found;

@@ -115,6 +115,7 @@ def follow_talkers(
     keeps_reference: bool,
     longest_frames: int,
     stray: _Array,
+    threads: int,
     /,
 ) -> Pieces: ...
 def level_gain(spectra: _Array, references: list[int], output: _Array, speech_mask: _Array, /) -> float: ...

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from farfield_fast.analysis.dereverberation import UTTERANCE_FRAMES
-from farfield_fast.basics.arrays import ComplexArray, RealArray
-from farfield_fast.kernels.spatial import total_power
+from farfield_fast.basics.arrays import RealArray
 from farfield_fast.kernels.transforms import bins_between
 
 _REACH_FRAMES, _SMOOTHING_FRAMES = 110, 7  # on either side
@@ -16,9 +15,9 @@ _VOICE_BINS = bins_between(60, 4000)
 _LARGEST_STEP = 12  # in natural log power, about 50 dB; beyond it lies near silence, not a floor
 
 
-def levelling_gains(spectra: ComplexArray) -> RealArray:
-    """Return (frames, 1) gains for the analysis. In an utterance without a bang they are all one."""
-    power = total_power(spectra[..., _VOICE_BINS]).sum(axis=1)
+def levelling_gains(powers: RealArray) -> RealArray:
+    """Map (frames, bins) to (frames, 1) gains. In an utterance without a bang they are all one."""
+    power = powers[:, _VOICE_BINS].sum(axis=1)
     gains = _floor_gains(power) if len(power) > UTTERANCE_FRAMES else np.ones_like(power)
     return (gains * _bang_gains(power * gains**2))[:, None]
 

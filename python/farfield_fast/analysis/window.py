@@ -25,6 +25,7 @@ class Levelled(NamedTuple):
     spectra: ComplexArray
     gains: RealArray  # (frames, 1), by which the output must be divided
     echo: NDArray[np.float32]  # the trace of `Echo`, at this level
+    power: RealArray  # (frames, bins), of all microphones together
 
 
 class Window:
@@ -103,10 +104,12 @@ class Window:
         """With loud parts turned down, so that they do not rule the quiet ones."""
         spectra, echo = self.dry, self.echo.trace
         del self.dry
-        if ((gains := levelling_gains(spectra)) != 1).any():
+        power = total_power(spectra, self.options.threads)
+        if ((gains := levelling_gains(power)) != 1).any():
             spectra *= gains
+            power *= gains**2
             echo = echo * np.stack([gains**2, np.ones_like(gains)], dtype=np.float32) if echo.size else echo
-        return Levelled(spectra, gains, echo)
+        return Levelled(spectra, gains, echo, power)
 
     def heard_audio(self) -> RealArray:
         """`heard`, for whoever has a transform of their own."""

@@ -1,5 +1,6 @@
 """Checks and conversions between what users pass and what the core takes."""
 
+import math
 import operator
 import os
 from typing import Any, SupportsIndex
@@ -14,6 +15,7 @@ ComplexArray = NDArray[np.complexfloating[Any, Any]]
 
 MAX_CHANNELS = _core.MAX_CHANNELS
 MAX_MEETING_CHANNELS = 2 * MAX_CHANNELS  # several recorders, among whose channels a choice is made
+_CACHE_LINE_BYTES = 64
 
 
 def as_audio(audio: ArrayLike) -> RealArray:
@@ -69,6 +71,15 @@ def as_mask(name: str, mask: ArrayLike, dtype: Any) -> RealArray:
     if weights.size and not weights.min() >= 0:
         raise ValueError(f"{name} must not be negative or NaN, got {weights.min()}")
     return weights
+
+
+def empty_rows(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Like `np.empty`, with each row at the start of a cache line, so that no vector lies across two."""
+    per_line = _CACHE_LINE_BYTES // np.dtype(dtype).itemsize
+    padded = (*shape[:-1], math.ceil(shape[-1] / per_line) * per_line)
+    memory = np.empty(math.prod(padded) + per_line, dtype)
+    first = -memory.ctypes.data % _CACHE_LINE_BYTES // memory.itemsize
+    return memory[first : first - per_line].reshape(padded)[..., : shape[-1]]
 
 
 def check_channel_count(channels: int, most: int = MAX_CHANNELS) -> None:

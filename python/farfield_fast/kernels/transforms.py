@@ -17,6 +17,7 @@ from farfield_fast.basics.arrays import (
     check_count,
     check_finite,
     checked_rate,
+    empty_rows,
     thread_count,
 )
 
@@ -67,8 +68,10 @@ def istft(
 def lowest_bins(audio: RealArray, size: int, bins: int, threads: int | None) -> ComplexArray:
     """Return so many bins of the `stft` of finite (channels, samples)."""
     hop = size // 4
-    frames, window = frame_count(audio.shape[1], size, hop), hann_windows(size, hop, audio.dtype)[0]
-    return analyse_from(audio, window, size, hop, hop - size, frames, threads, bins)
+    spectra = empty_rows((len(audio), frame_count(audio.shape[1], size, hop), bins), _complex_for(audio))
+    window = hann_windows(size, hop, audio.dtype)[0]
+    _core.analyse(audio, window, size, hop, hop - size, spectra, thread_count(threads))
+    return spectra
 
 
 def frame_count(samples: int, window_samples: int, hop: int) -> int:
@@ -95,11 +98,13 @@ def analyse_from(
     bins: int = 0,
 ) -> ComplexArray:
     """Return frames of checked (channels, samples), the first of which starts at ``origin``."""
-    spectra = np.empty(
-        (len(audio), frames, bins or size // 2 + 1), np.complex64 if audio.itemsize == 4 else complex
-    )
+    spectra = np.empty((len(audio), frames, bins or size // 2 + 1), _complex_for(audio))
     _core.analyse(audio, window, size, hop, origin, spectra, thread_count(threads))
     return spectra
+
+
+def _complex_for(audio: RealArray) -> np.dtype[Any]:
+    return np.result_type(audio.dtype, np.complex64)
 
 
 def synthesise(

@@ -18,8 +18,8 @@ _FEWEST_BINS = 241  # of 64 ms frames at 8 kHz, less a little
 
 
 class BuiltInMasks:
-    def __init__(self, weights: bytes) -> None:
-        self.weights = weights
+    def __init__(self, weights: bytes, threads: int | None = 1) -> None:
+        self.weights, self._threads = weights, threads
 
     def check_length(self, frames: int, bins: int) -> None:
         pass
@@ -33,20 +33,20 @@ class BuiltInMasks:
         check_finite(power, "the spectra")
         if power and not 1e-10 < power < 1e25:  # the network's single precision would not reach
             spectra = spectra / np.sqrt(power)
-        return run_network(spectra, self.weights)[:2]
+        return run_network(spectra, self.weights, self._threads)[:2]
 
     def of_window(self, window: Window) -> WindowMasks:
-        spectra, _, echo = window.levelled
-        outputs, presence = masks_and_presence(spectra, self.weights, echo, window.options.threads)
+        levelled, threads = window.levelled, window.options.threads
+        outputs, presence = masks_and_presence(levelled.spectra, self.weights, levelled.echo, threads)
         return WindowMasks(outputs[:2], presence)
 
     def feed(self, channels: int, rate_hz: int, span_samples: int) -> Feed:
         raise TypeError("a stream runs the built-in network in the core")
 
 
-def run_network(spectra: ComplexArray, weights: bytes, echo: Floats = NO_ECHO) -> Floats:
+def run_network(spectra: ComplexArray, weights: bytes, threads: int | None = 1) -> Floats:
     """Return (3, frames, bins): the speech mask, the noise mask and the share of the power that is speech."""
-    return masks_and_presence(spectra, weights, echo)[0]
+    return masks_and_presence(spectra, weights, threads=threads)[0]
 
 
 def masks_and_presence(

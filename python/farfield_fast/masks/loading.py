@@ -54,7 +54,7 @@ Masks = Model | MaskModel | tuple[ArrayLike, ArrayLike] | None
 
 def load_masks(masks: Masks, threads: int | None) -> MaskSource:
     if masks is None:
-        return BuiltInMasks(read_weights(None))
+        return BuiltInMasks(read_weights(None), threads)
     if isinstance(masks, tuple | list | np.ndarray):
         return GivenMasks(masks)
     model = masks if isinstance(masks, MaskModel) else MaskModel(masks)
@@ -106,7 +106,7 @@ def _load_file(
     if start == b"FFMN" or suffix == ".ffw" or not (is_torch or is_onnx or suffix in (".npy", ".npz")):
         if options:
             raise ValueError(f"{path} is not an ONNX or Torch network, so it takes no options")
-        return BuiltInMasks(read_weights(path))
+        return BuiltInMasks(read_weights(path), threads)
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise ValueError(f"{path} is larger than {MAX_MODEL_BYTES >> 30} GB")
     if is_torch and suffix not in (".onnx", ".npy", ".npz") and not trust:

@@ -30,7 +30,7 @@ from farfield_fast.meetings.blocks import MOST_TALKERS, Turn
 from farfield_fast.meetings.channels import clearest, clearest_of_spectra, renumbering
 from farfield_fast.meetings.clocks import aligned, other_clocks
 from farfield_fast.meetings.guide import SHORTEST_WORD_S, activity_of, classes_of_each_voice, guiding_turns
-from farfield_fast.methods.beamformer import Plan, beam_along
+from farfield_fast.methods.beamformer import Plan, beam_along, follow_talkers
 
 _BORROWED_FRAMES = 30  # what the context counts for in a piece's covariances
 _WPE_UNKNOWNS = 56  # a block has frames enough for a long filter
@@ -161,8 +161,7 @@ def _gains(
 ) -> RealArray:
     """The postfilter is shown this talker's mask in place of that of all speech. The level is kept."""
     single, mask = spectra.astype(np.complex64, copy=False), mask.astype(np.float32, copy=False)
-    stray = np.empty_like(mask)
-    _core.follow_talkers(single, mask, presence, 0, True, _PIECE_FRAMES, stray)
+    _, stray = follow_talkers(single, mask, presence, _PIECE_FRAMES, 1)
     view = BeamView(single, NO_ECHO, mask, stray, total_power(single) / np.float32(len(single)), beam)
     gains = postfilter_gains(view, read_weights(None, "postfilter"), "recognition")
     return gains * _core.level_gain(

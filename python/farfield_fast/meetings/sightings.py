@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farfield_fast import _core
 from farfield_fast.analysis.window import Window
 from farfield_fast.basics.arrays import ComplexArray, RealArray
 from farfield_fast.kernels.spatial import spatial_covariance, total_power
@@ -12,6 +11,7 @@ from farfield_fast.kernels.transforms import frame_size
 from farfield_fast.masks.built_in import BuiltInMasks, read_weights
 from farfield_fast.masks.source import Floats
 from farfield_fast.meetings.places import Background, Place, freshness, groups_of, place_bins, pooled
+from farfield_fast.methods.beamformer import follow_talkers
 
 _PIECE_FRAMES = 32  # half a second
 _ONE_PLACE = 0.7  # above what makes one talker, since the census can join places but cannot split one
@@ -30,8 +30,7 @@ def sightings_in(window: Window) -> Sightings:
     """The tracker cuts the window at each change of talker, and pieces from one place are pooled."""
     threads, masks = window.options.threads, BuiltInMasks(read_weights(None)).of_window(window)
     spectra, speech = window.levelled.spectra.astype(np.complex64, copy=False), masks.pair[0]
-    stray = np.empty(speech.shape, np.float32)
-    pieces = _core.follow_talkers(spectra, speech, masks.presence, 0, True, _PIECE_FRAMES, stray).pieces
+    pieces = follow_talkers(spectra, speech, masks.presence, _PIECE_FRAMES, threads)[0].pieces
     bins = place_bins(len(spectra))
     spectra = np.ascontiguousarray(spectra[..., bins])
     power = total_power(spectra)

@@ -7,9 +7,9 @@ import numpy as np
 
 from farfield_fast import _core
 from farfield_fast.analysis.dereverberation import UTTERANCE_FRAMES, stretches_of
-from farfield_fast.basics.arrays import ComplexArray, RealArray
+from farfield_fast.basics.arrays import ComplexArray, RealArray, thread_count
 from farfield_fast.kernels.beamformers import LOADING
-from farfield_fast.kernels.spatial import apply_weights, spatial_covariance, total_power
+from farfield_fast.kernels.spatial import spatial_covariance
 from farfield_fast.masks.source import Floats, WindowMasks
 
 Solve = Callable[..., ComplexArray]  # with the arguments of `mvdr_weights`
@@ -32,13 +32,30 @@ def plan_by_time(spectra: ComplexArray, reference: int) -> Plan:
     return Plan(pieces, [reference] * len(pieces), np.stack([_fading(pieces, _NOISE_KEPT)] * 2))
 
 
-def plan_by_talker(
-    spectra: ComplexArray, masks: WindowMasks, reference: int, keeps_reference: bool
-) -> tuple[Plan, Floats]:
-    """Pool speech over the pieces that sound from one place. Also return how far each bin strays from it."""
+def follow_talkers(
+    spectra: ComplexArray,
+    speech_mask: RealArray,
+    presence: Floats,
+    piece_frames: int,
+    threads: int | None,
+    reference: int = 0,
+    keeps_reference: bool = True,
+) -> tuple[_core.Pieces, Floats]:
+    """Cut at each change of talker. Also return how far each bin strays from its talker's place."""
     stray, single = np.empty(spectra.shape[1:], np.float32), spectra.astype(np.complex64, copy=False)
     found = _core.follow_talkers(
-        single, masks.pair[0], masks.presence, reference, keeps_reference, _piece_frames(len(spectra)), stray
+        single, speech_mask, presence, reference, keeps_reference, piece_frames, stray, thread_count(threads)
+    )
+    return found, stray
+
+
+def plan_by_talker(
+    spectra: ComplexArray, masks: WindowMasks, reference: int, keeps_reference: bool, threads: int | None
+) -> tuple[Plan, Floats]:
+    """Pool speech over the pieces that sound from one place. Also return how far each bin strays from it."""
+    speech, frames = masks.pair[0], _piece_frames(len(spectra))
+    found, stray = follow_talkers(
+        spectra, speech, masks.presence, frames, threads, reference, keeps_reference
     )
     pieces = [slice(piece.first_frame, piece.end_frame) for piece in found.pieces]
     references = [piece.reference for piece in found.pieces]
@@ -75,16 +92,11 @@ def beam_along(
     if len(plan.pieces) > 1:
         parts = sums.view(sums.real.dtype).reshape(*sums.shape[:2], -1)
         sums = (plan.shares @ parts).view(sums.dtype).reshape(sums.shape)
-    loading = loading_for(channels, frames)
-    outputs = [
-        apply_weights(
-            solve(speech, noise, reference, loading=loading, threads=threads),
-            spectra[:, own],
-            threads=threads,
-        )
-        for own, reference, speech, noise in zip(plan.pieces, plan.references, *sums, strict=True)
-    ]
-    return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
+    loading, output = loading_for(channels, frames), np.empty(spectra.shape[1:], spectra.dtype)
+    for own, reference, speech, noise in zip(plan.pieces, plan.references, *sums, strict=True):
+        weights = solve(speech, noise, reference, loading=loading, threads=threads)
+        _core.apply_weights(weights, spectra[:, own], output[own], thread_count(threads))
+    return output
 
 
 def loading_for(channels: int, frames: int) -> float:
@@ -92,14 +104,10 @@ def loading_for(channels: int, frames: int) -> float:
     return min(max((channels / frames) ** 4, LOADING), 10)
 
 
-def second_pass_masks(
-    masks: RealArray, spectra: ComplexArray, first_beam: ComplexArray, threads: int | None
-) -> Floats:
+def second_pass_masks(masks: RealArray, input_power: RealArray, output_power: RealArray) -> Floats:
     refined = np.empty(masks.shape, np.float32)
-    input_power, output_power = (
-        total_power(x, threads).astype(np.float32, copy=False) for x in (spectra, first_beam[None])
-    )
-    _core.second_pass_masks(masks, input_power, output_power, refined)
+    heard, left = (power.astype(np.float32, copy=False) for power in (input_power, output_power))
+    _core.second_pass_masks(masks, heard, left, refined)
     return refined
 
 

@@ -20,7 +20,7 @@ def blocking_wiener(window: Window, choices: Choices) -> Enhanced:
     window.keep_only(channels)
     if len(channels) == 1:
         return Enhanced(window.to_audio(window.dry[0]), channels[0])
-    masks = run_network(window.dry, choices.masks.weights)
+    masks = run_network(window.dry, choices.masks.weights, window.options.threads)
     output = blocked(window.dry, masks, window.samples, window.rate_hz, choices.pair)
     return Enhanced(window.at_level(output), channels[0])
 

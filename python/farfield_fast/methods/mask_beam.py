@@ -8,7 +8,7 @@ from farfield_fast import _core
 from farfield_fast.analysis.window import Window
 from farfield_fast.basics.arrays import ComplexArray
 from farfield_fast.kernels.beamformers import best_reference
-from farfield_fast.kernels.spatial import spatial_covariance
+from farfield_fast.kernels.spatial import spatial_covariance, total_power
 from farfield_fast.masks.built_in import BeamView, postfilter_gains
 from farfield_fast.masks.source import Floats, WindowMasks
 from farfield_fast.methods.beamformer import (
@@ -41,9 +41,9 @@ def beam_of(solve: Solve, window: Window, choices: Choices) -> Beam:
     view, beam, heard_power = talkers_beam(solve, window, choices)
     spectrum = beam.spectrum
     if choices.postfilter:
-        spectrum = spectrum * postfilter_gains(
-            view, choices.postfilter, choices.purpose, window.options.threads
-        )
+        gains = postfilter_gains(view, choices.postfilter, choices.purpose, window.options.threads)
+        # Without a plan, the beam is the window's own microphone.
+        spectrum = np.multiply(spectrum, gains, out=spectrum if beam.plan else None)
     if beam.plan:
         spectrum *= _level_gain(beam.plan, view, spectrum)
     return beam._replace(
@@ -56,7 +56,7 @@ def talkers_beam(solve: Solve, window: Window, choices: Choices) -> tuple[BeamVi
     levelled, and `Window.heard_power`."""
     heard_power = window.heard_power()  # before WPE overwrites it
     masks, threads = choices.masks.of_window(window), window.options.threads
-    spectra, gains, echo = window.levelled
+    spectra, gains, echo, power = window.levelled
     reference = _reference(window, masks, choices)
     if choices.finds_best_reference:
         window.keep_reference(reference)
@@ -64,14 +64,14 @@ def talkers_beam(solve: Solve, window: Window, choices: Choices) -> tuple[BeamVi
     if len(spectra) == 1:
         plan, spectrum, stray = None, spectra[0], np.ones(spectra.shape[1:], np.float32)
     else:
-        plan, stray = plan_by_talker(
-            spectra, masks, reference, window.keeps_reference and not window.options.reference_yields
-        )
+        is_fixed = window.keeps_reference and not window.options.reference_yields
+        plan, stray = plan_by_talker(spectra, masks, reference, is_fixed, threads)
         pair = masks.pair
         if len(spectra) == 2:
             _core.sharpen(stray, pair := pair.copy())
-        first = beam_along(plan, spectra, pair, solve, threads)
-        spectrum = beam_along(plan, spectra, second_pass_masks(pair, spectra, first, threads), solve, threads)
+        first_power = total_power(beam_along(plan, spectra, pair, solve, threads)[None], threads)
+        pair = second_pass_masks(pair, power, first_power)
+        spectrum = beam_along(plan, spectra, pair, solve, threads)
     levelled_power = (
         heard_power if (gains == 1).all() else np.multiply(heard_power, gains**2, dtype=np.float32)
     )

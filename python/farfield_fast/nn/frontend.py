@@ -22,6 +22,7 @@ from farfield_fast.basics.arrays import (
 )
 from farfield_fast.basics.notes import Notify, warnings_for_caller
 from farfield_fast.kernels import transforms as core_transforms
+from farfield_fast.kernels.spatial import total_power
 from farfield_fast.kernels.transforms import frame_size
 from farfield_fast.masks.grid import Grid
 from farfield_fast.masks.loading import MaskModel
@@ -122,7 +123,7 @@ class Frontend(torch.nn.Module):
     def _beam(self, window: Window, spectra: Tensor, masks: Tensor) -> Tensor:
         """Map (channels, frames, bins) to (frames, bins)."""
         values = spectra.numpy(force=True)
-        plan, gains = plan_by_time(values, window.reference), levelling_gains(values)
+        plan, gains = plan_by_time(values, window.reference), levelling_gains(total_power(values))
         # A beam is linear, so gains on the spectra, which its output would lose again, can go on the masks.
         return _beam_along(plan, spectra, masks * masks.new_tensor(gains**2), self.method)
 
