@@ -17,7 +17,7 @@ MASKS, POSTFILTER = RELEASED / "masks-1.ffw", RELEASED / "postfilter-1.ffw"
 def test_version_1_weights_give_the_masks_that_they_gave():
     audio = soundfile.read(EXAMPLES / "kitchen.flac", dtype="float32")[0].T[:4, :48000]
     masks = np.array(ff.estimate_masks(ff.stft(audio), MASKS))
-    np.testing.assert_allclose(masks[:, ::6, ::16], np.load(RELEASED / "masks-1.npy"), atol=3e-3)
+    np.testing.assert_allclose(masks[:, ::6, ::16], np.load(RELEASED / "masks-1.npy"), atol=1e-3)
 
 
 @pytest.mark.parametrize("mode", ["offline", "frame", "segment"])

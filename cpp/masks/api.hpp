@@ -75,6 +75,7 @@ class FeatureExtractor {
 struct Weights {
   NetworkShape shape;
   std::vector<float> values;
+  bool is_single_precision = false;  // as stored; otherwise bfloat16
 };
 
 struct MaskKernels {

@@ -18,17 +18,26 @@ FF_INLINE Lane<float> sum_of_squares(const Lane<float>* values, Index count, Ind
 }
 
 // Pairs each even one of such lanes with the next, in steps of `unit`.
+template <class Pairs>
 FF_INLINE void pair_up(const Lane<float>* values, Index count, Index stride, Lane<float> unit,
-                       PairLane* pairs, Index pair_stride) {
+                       Pairs* pairs, Index pair_stride) {
   const Lane<float> scale = 1.f / unit;
   for (; count > 1; count -= 2, values += 2 * stride, pairs += pair_stride)
     *pairs = {values[0] * scale, values[stride] * scale};
   if (count) *pairs = {values[0] * scale, 0.f};
 }
 
+class AffineLayer {
+ public:
+  virtual ~AffineLayer() = default;
+  virtual void apply(const Lane<float>* in, Lane<float>* out) = 0;
+};
+
 // A layer with its outputs in the lanes.
-class DenseLayer {
+template <class Pairs>
+class DenseLayer final : public AffineLayer {
   using L = Lane<float>;
+  using Sum = typename Pairs::Sum;
   static constexpr Index kWidth = kLanes<float>, kTile = 8;
 
  public:
@@ -54,33 +63,36 @@ class DenseLayer {
     }
   }
 
-  void apply(const L* in, L* out) {
+  void apply(const L* in, L* out) override {
     const L unit = paired_unit(sum(sum_of_squares(in, input_blocks_, 1)));
     pair_up(in, input_blocks_, 1, unit, paired_.data(), 1);
-    for (Index first = 0, count; first < blocks_; first += count) {
-      count = tile_at(first);
-      if (count == kTile) tile<kTile>(first, unit, out);
-      if (count == kTile / 2) tile<kTile / 2>(first, unit, out);
-      if (count == 1) tile<1>(first, unit, out);
-    }
+    Pairs::with_adder([&](auto add) {
+      for (Index first = 0, count; first < blocks_; first += count) {
+        count = tile_at(first);
+        if (count == kTile) tile<kTile>(first, unit, out, add);
+        if (count == kTile / 2) tile<kTile / 2>(first, unit, out, add);
+        if (count == 1) tile<1>(first, unit, out, add);
+      }
+    });
   }
 
  private:
   Index tile_at(Index first) const {
     return blocks_ - first >= kTile ? kTile : blocks_ - first >= kTile / 2 ? kTile / 2 : 1;
   }
-  PairLane* tile_of(Index first) { return &weights_[paired_.size() * kWidth * first]; }
+  Pairs* tile_of(Index first) { return &weights_[paired_.size() * kWidth * first]; }
 
-  template <int Blocks>
-  FF_INLINE void tile(Index first, L unit, L* out) {
-    PairSum sums[Blocks];
+  template <int Blocks, class Add>
+  FF_INLINE void tile(Index first, L unit, L* out, Add add) {
+    Sum sums[Blocks];
 #pragma GCC unroll 8
-    for (PairSum& sum : sums) sum.clear();
-    const PairLane* weights = tile_of(first);
-    for (const PairLane& inputs : paired_) {
+    for (Sum& sum : sums) sum.clear();
+    const Pairs* weights = tile_of(first);
+    for (const Pairs& inputs : paired_) {
 #pragma GCC unroll 1
       for (Index lane = 0; lane < kWidth; ++lane)
-        for (PairSum& sum : sums) sum.add(*weights++, PairLane(inputs[lane]));
+#pragma GCC unroll 8
+        for (Sum& sum : sums) add(sum, *weights++, Pairs(inputs[lane]));
     }
 #pragma GCC unroll 8
     for (Index b = 0; b < Blocks; ++b)
@@ -88,13 +100,15 @@ class DenseLayer {
   }
 
   Index input_blocks_, blocks_;
-  std::vector<PairLane> paired_, weights_;
+  std::vector<Pairs> paired_, weights_;
   std::vector<L> units_, biases_;
 };
 
 // A layer that all places in the spectrum share, with the places in the lanes.
-class SharedLayer {
+template <class Pairs>
+class SharedLayer final : public AffineLayer {
   using L = Lane<float>;
+  using Sum = typename Pairs::Sum;
   // With their operands, the sums fill the registers.
   static constexpr Index kTileRows = kLanes<float> == 16 ? 8 : 3, kTileBlocks = 3;
 
@@ -121,30 +135,33 @@ class SharedLayer {
   }
 
   // (inputs, places) to (outputs, places).
-  void apply(const L* in, L* out) {
+  void apply(const L* in, L* out) override {
     for (Index block = 0; block < blocks_; block += kTileBlocks) {
       L units[kTileBlocks];
       for (Index b = 0; b < kTileBlocks; ++b) {
         units[b] = paired_unit(sum_of_squares(in + block + b, inputs_, blocks_));
         pair_up(in + block + b, inputs_, blocks_, units[b], &paired_[b], kTileBlocks);
       }
-      for (Index row = 0; row < outputs_; row += kTileRows) tile(row, block, units, out);
+      Pairs::with_adder([&](auto add) {
+        for (Index row = 0; row < outputs_; row += kTileRows) tile(row, block, units, out, add);
+      });
     }
   }
 
  private:
-  FF_INLINE void tile(Index row, Index block, const L* units, L* out) const {
-    PairSum sums[kTileRows][kTileBlocks];
+  template <class Add>
+  FF_INLINE void tile(Index row, Index block, const L* units, L* out, Add add) const {
+    Sum sums[kTileRows][kTileBlocks];
 #pragma GCC unroll 8
     for (auto& row_sums : sums)
-      for (PairSum& sum : row_sums) sum.clear();
-    const PairLane::Pair* weights = &weights_[row * pairs_];
-    const PairLane *source = paired_.data(), *end = source + paired_.size();
+      for (Sum& sum : row_sums) sum.clear();
+    const typename Pairs::Pair* weights = &weights_[row * pairs_];
+    const Pairs *source = paired_.data(), *end = source + paired_.size();
 #pragma GCC unroll 1
     for (; source < end; weights += kTileRows, source += kTileBlocks) {
 #pragma GCC unroll 8
       for (Index r = 0; r < kTileRows; ++r)
-        for (Index b = 0; b < kTileBlocks; ++b) sums[r][b].add(source[b], PairLane(weights[r]));
+        for (Index b = 0; b < kTileBlocks; ++b) add(sums[r][b], source[b], Pairs(weights[r]));
     }
     const Index rows = outputs_ - row, blocks = blocks_, first = row * blocks + block;
     const L* biases = &biases_[first];
@@ -159,8 +176,8 @@ class SharedLayer {
   }
 
   Index inputs_, pairs_, outputs_, blocks_;
-  std::vector<PairLane::Pair> weights_;
-  std::vector<PairLane> paired_;
+  std::vector<typename Pairs::Pair> weights_;
+  std::vector<Pairs> paired_;
   std::vector<float> units_;
   std::vector<L> biases_;
 };

@@ -2,7 +2,7 @@
 
 #include "masks/beam_features.hpp"
 #include "masks/features.hpp"
-#include "masks/frame_loop.hpp"
+#include "masks/frame_pipeline.hpp"
 #include "masks/network.hpp"
 #include "masks/presence.hpp"
 #include "masks/rival_gate.hpp"
@@ -29,8 +29,7 @@ class BuiltinEstimator final : public MaskEstimator {
     const auto extract = [&](Index t) {
       return features_.extract(spectra, echo, t) ? features_.frames_seen() : 0;
     };
-    const auto use = [&](Index t, const Lane<float>* features, int heard) {
-      if (heard) network_.step(features);
+    const auto use = [&](Index t, int heard) {
       const float gain = settling_gain(network_.shape(), heard);
       for (Index kind = 0; kind < kMaskKinds; ++kind) {
         float bands[kMaxBands] = {};
@@ -43,8 +42,7 @@ class BuiltinEstimator final : public MaskEstimator {
                         ? network_.pooled_output(kMaskKinds)
                         : presence_from(masks[kSpeechShare][t], spectra[0][t]);
     };
-    for_each_frame(spectra.shape[1], features_.rows(), network_.input_size(), threads, extract,
-                   use);
+    run_frames(network_, features_.rows(), spectra.shape[1], threads, extract, use);
   }
 
   void reset() override {
@@ -73,9 +71,9 @@ class Postfilter final : public GainEstimator {
     const bool minds_rivals = view.spectra.shape[0] == 2 && purpose_ == Purpose::kRecognition &&
                               network_.shape().outputs > kRival;
     const auto extract = [&](Index t) { return features_.extract(view, t); };
-    const auto use = [&](Index t, const Lane<float>* features, bool heard) {
+    const auto use = [&](Index t, bool heard) {
       float bands[kMaxBands] = {};
-      if (heard) network_.step(features), network_.output(kind_, bands);
+      if (heard) network_.output(kind_, bands);
       if (heard && minds_rivals) watch_rival(view, t, bands);
       shape_gains(bands, view.spectra.shape[0]);
       ride_out_loss(bands, view.spectra.shape[0]);
@@ -83,7 +81,7 @@ class Postfilter final : public GainEstimator {
       if (minds_rivals) rival_gate_.apply(view.stray[t], gains[t]);
       silence_echo(view, t, gains[t]);
     };
-    for_each_frame(gains.shape[0], features_.rows(), network_.input_size(), threads, extract, use);
+    run_frames(network_, features_.rows(), gains.shape[0], threads, extract, use);
   }
 
   void reset() override {

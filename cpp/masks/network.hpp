@@ -36,44 +36,52 @@ class Network {
         narrow_(shared(weights, kNarrow)),
         output_(shared(weights, kOutput)),
         neighbours_(size_of(shape_, kLocal).inputs * blocks_, 0.f),
+        summaries_(shape_.summary * blocks_),
         wide_state_(3 * wide_blocks_),
-        narrow_state_((size_of(shape_, kNarrow).inputs + shape_.narrow) * blocks_),
-        scratch_(4 * wide_blocks_ +
-                 (4 * shape_.narrow + shape_.summary + shape_.group * shape_.outputs) * blocks_) {
+        narrow_state_(wide_blocks_ + (size_of(shape_, kNarrow).inputs + shape_.narrow) * blocks_),
+        scratch_(4 * wide_blocks_ + (4 * shape_.narrow + shape_.group * shape_.outputs) * blocks_) {
     reset();
   }
 
   const NetworkShape& shape() const { return shape_; }
-  Index input_size() const { return shape_.features * shape_.bands / kWidth; }  // in lanes
 
   void reset() {
     std::fill(wide_state_.begin(), wide_state_.end(), 0.f);
     std::fill(narrow_state_.begin(), narrow_state_.end(), 0.f);
   }
 
-  // Takes (features, bands).
-  void step(const L* features) {
+  // The layers before the LSTMs turn (features, bands) into a code. They share nothing with `step`,
+  // so another thread may run them meanwhile.
+  void encode(const L* features, L* code) {
+    L *gathered = code, *local = code + wide_blocks_;
+    gather_neighbours(reinterpret_cast<const float*>(features));
+    local_->apply(neighbours_.data(), local);
+    rectify(local, shape_.local * blocks_);
+    summary_->apply(local, summaries_.data());
+    gather_->apply(summaries_.data(), gathered);
+    rectify(gathered, wide_blocks_);
+  }
+
+  // Where `step` takes the code from, and its size in lanes.
+  L* code() { return narrow_state_.data(); }
+  Index code_size() const { return wide_blocks_ + shape_.local * blocks_; }
+
+  void step() {
     // Each LSTM's input lies just before its last output, so one product covers both.
-    L *local = narrow_state_.data(), *hints = local + shape_.local * blocks_;
+    L *local = code() + wide_blocks_, *hints = local + shape_.local * blocks_;
     L *hidden = hints + shape_.hints * blocks_, *cell = hidden + shape_.narrow * blocks_;
     L *gathered = wide_state_.data(), *wide_hidden = gathered + wide_blocks_,
       *scratch = scratch_.data();
 
-    gather_neighbours(reinterpret_cast<const float*>(features));
-    local_.apply(neighbours_.data(), local);
-    rectify(local, shape_.local * blocks_);
-
-    summary_.apply(local, scratch);
-    gather_.apply(scratch, gathered);
-    rectify(gathered, wide_blocks_);
-    wide_.apply(gathered, scratch);
+    std::copy_n(code(), wide_blocks_, gathered);
+    wide_->apply(gathered, scratch);
     lstm(scratch, wide_blocks_, wide_hidden + wide_blocks_, wide_hidden);
     for (Index i = 0; i < wide_blocks_; ++i) scratch[i] = wide_hidden[i] + gathered[i];
-    hints_.apply(scratch, hints);
+    hints_->apply(scratch, hints);
 
-    narrow_.apply(local, scratch);
+    narrow_->apply(local, scratch);
     lstm(scratch, shape_.narrow * blocks_, cell, hidden);
-    output_.apply(hidden, scratch);
+    output_->apply(hidden, scratch);
   }
 
   // Writes one output of the last step for each band, from 0 to 1.
@@ -99,15 +107,23 @@ class Network {
   }
 
  private:
-  static DenseLayer dense(const Weights& weights, Layer layer) {
-    const LayerSize size = size_of(weights.shape, layer);
-    return {&weights.values[first_value_of(weights.shape, layer)], size.inputs, size.outputs};
+  // Weights that were stored in single precision may need it: those of release 0.2 have moments at
+  // which they magnify rounding a hundredfold.
+  template <template <class> class Kind, class... Sizes>
+  static std::unique_ptr<AffineLayer> make(const Weights& weights, Layer layer, Sizes... sizes) {
+    const float* values = &weights.values[first_value_of(weights.shape, layer)];
+    if (weights.is_single_precision) return std::make_unique<Kind<FloatPairs>>(values, sizes...);
+    return std::make_unique<Kind<QuickPairs>>(values, sizes...);
   }
 
-  SharedLayer shared(const Weights& weights, Layer layer) const {
+  static std::unique_ptr<AffineLayer> dense(const Weights& weights, Layer layer) {
+    const LayerSize size = size_of(weights.shape, layer);
+    return make<DenseLayer>(weights, layer, size.inputs, size.outputs);
+  }
+
+  std::unique_ptr<AffineLayer> shared(const Weights& weights, Layer layer) const {
     const LayerSize size = size_of(shape_, layer);
-    return {&weights.values[first_value_of(shape_, layer)], size.inputs, size.outputs, size.biases,
-            places_};
+    return make<SharedLayer>(weights, layer, size.inputs, size.outputs, size.biases, places_);
   }
 
   const L* logits(Index kind, Index member) const {
@@ -164,9 +180,8 @@ class Network {
 
   NetworkShape shape_;
   Index places_, blocks_, wide_blocks_;
-  DenseLayer gather_, wide_, hints_;
-  SharedLayer local_, summary_, narrow_, output_;
-  std::vector<L> neighbours_, wide_state_, narrow_state_, scratch_;
+  std::unique_ptr<AffineLayer> gather_, wide_, hints_, local_, summary_, narrow_, output_;
+  std::vector<L> neighbours_, summaries_, wide_state_, narrow_state_, scratch_;
 };
 
 }  // namespace farfield

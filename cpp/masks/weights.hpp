@@ -84,6 +84,7 @@ void read_values(std::string_view body, Index header_bytes, Weights& weights) {
   if (const std::size_t bytes = weights.values.size() * sizeof(Stored); body.size() != bytes)
     throw std::invalid_argument("the weights need " + std::to_string(header_bytes + bytes) +
                                 " bytes, got " + std::to_string(header_bytes + body.size()));
+  weights.is_single_precision = std::is_same_v<Stored, float>;
   int damaged = 0;
   for (std::size_t n = 0; n < weights.values.size(); ++n) {
     Stored stored;

@@ -12,4 +12,9 @@ namespace farfield {
 void parallel_ranges(Index tasks, Index task_cost, int threads,
                      const std::function<void(Index, Index)>& work);
 
+// Calls first(task) on a thread of its own and then second(task) on this one, each for the tasks in
+// order. `first` is never more than `lead` tasks ahead. Neither may throw.
+void pipeline(Index tasks, Index lead, const std::function<void(Index)>& first,
+              const std::function<void(Index)>& second);
+
 }  // namespace farfield
