@@ -152,6 +152,15 @@ def test_a_long_turn_is_made_in_pieces_and_memory_follows_the_context(monkeypatc
     assert peaks[1] < 1.2 * peaks[0]
 
 
+def test_the_mixture_model_makes_no_copy_of_spectra_that_are_a_slice():
+    spectra = ff.stft(AUDIO)[..., :500]
+    tracemalloc.start()
+    masks = ff.cacgmm(spectra, np.ones((2, spectra.shape[1]), np.float32), 1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < masks.nbytes + spectra.nbytes / 2
+
+
 def test_the_command_writes_turns_and_a_manifest_and_resumes(folder):
     assert farfield("separate", "m.wav", "--rttm", "m.rttm", "-o", "out") == ""
     assert_written()
