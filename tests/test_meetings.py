@@ -161,6 +161,11 @@ def test_the_mixture_model_makes_no_copy_of_spectra_that_are_a_slice():
     assert peak < masks.nbytes + spectra.nbytes / 2
 
 
+def test_the_mixture_model_refuses_spectra_whose_whole_power_overflows():
+    with pytest.raises(ValueError, match="overflowing"):
+        ff.cacgmm(np.full((2, 100, 100), 1e18, np.complex64), np.ones((2, 100), np.float32))
+
+
 def test_the_command_writes_turns_and_a_manifest_and_resumes(folder):
     assert farfield("separate", "m.wav", "--rttm", "m.rttm", "-o", "out") == ""
     assert_written()

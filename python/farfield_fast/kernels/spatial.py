@@ -145,7 +145,7 @@ def cacgmm(
     classes = check_count("the number of classes", len(weights), 1, MAX_MASKS)
     check_count("iterations", iterations, 1, 1000)
     guided = iterations - check_count("free_iterations", free_iterations, 0, iterations)
-    check_finite([weights.max(), total_power(values, threads).max()], "the spectra or the prior")
+    check_finite([weights.max(), np.einsum("tf->", total_power(values, threads))], "the spectra or the prior")
     result = np.empty((classes, *values.shape[1:]), weights.dtype)
     spread = np.broadcast_to(weights.reshape(classes, values.shape[1], -1), result.shape)
     _core.mixture(values, spread, iterations, guided, result, thread_count(threads))
