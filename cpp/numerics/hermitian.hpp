@@ -134,16 +134,16 @@ class Cholesky {
   // x = L^-1 x, for Count vectors that start `stride` apart and have entries `step` apart.
   template <int Count = 1>
   FF_INLINE void forward(C* x, Index stride = 0, Index step = 1) const {
-    constexpr int kRows =
-        Count == 1 ? 4 : 1;  // with one sum alone, each step would wait for the last
+    // With one sum alone, each step would wait for the last.
+    constexpr int kRows = Count == 1 ? 4 : 1;
     Index i = 0;
     for (; i + kRows <= size(); i += kRows) substitute<kRows, Count>(i, x, stride, step);
     for (; kRows > 1 && i < size(); ++i) substitute<1, Count>(i, x, stride, step);
   }
 
-  // x = L x
-  template <int Count>
-  FF_INLINE void undo_forward(C* x, Index stride, Index step) const {
+  // x = L x, which undoes `forward`.
+  template <int Count = 1>
+  FF_INLINE void colour(C* x, Index stride = 0, Index step = 1) const {
     for (Index i = size() - 1; i >= 0; --i) {
       const C* row = lower_[i];
       C value[Count];

@@ -81,7 +81,7 @@ class BeamSolver {
   void rank_one(Triangle<T>& covariance) {
     C direction[kMaxChannels];
     whitened_direction(direction);
-    colour(direction);
+    noise_.colour(direction);
     const Lane<T> gain = speech_trace_ / inner(direction, direction, channels_).re;
     for (Index i = 0; i < channels_; ++i)
       for (Index j = 0; j <= i; ++j)
@@ -103,7 +103,7 @@ class BeamSolver {
       for (Index j = 0; j <= i; ++j) image[j].add_conj(weight, row[j]);
     }
     const Lane<T> noise_power = inner(image, image, channels_).re;
-    colour(image);
+    noise_.colour(image);
     const Lane<T> gain =
         sqrt(inner(image, image, channels_).re / channels) / max(noise_power, kTiny<T>);
     for (Index c = 0; c < channels_; ++c) weights[c] *= gain;
@@ -113,15 +113,6 @@ class BeamSolver {
   Lane<T> ratio_trace() {
     noise_.invert(scratch_);
     return trace_of_product(scratch_, speech_);
-  }
-
-  // vector = L vector
-  void colour(C* vector) const {
-    for (Index i = channels_ - 1; i >= 0; --i) {
-      C total = C::zero();
-      for (Index j = 0; j <= i; ++j) total.add(noise_.lower()[i][j], vector[j]);
-      vector[i] = total;
-    }
   }
 
   // The top eigenvector of L^-1 S L^-H.

@@ -12,8 +12,8 @@ template <class T>
 class Wpe {
   using C = ComplexLane<T>;
   static constexpr int kTileFrames = 6;
-  static constexpr Index kChunkFrames =
-      4 * kTileFrames;  // of the output, which is never held whole
+  // The output is made a chunk at a time, and never held whole.
+  static constexpr Index kChunkFrames = 4 * kTileFrames, kChunkStride = kChunkFrames + 1;
 
  public:
   // With `one_bin`, the lanes hold stretches of the same bin, and share one filter.
@@ -61,8 +61,6 @@ class Wpe {
   }
 
  private:
-  static constexpr Index kChunkStride = kChunkFrames + 1;
-
   C* signal(Index channel) { return &signals_[channel * stride_ + shape_.reach()]; }
   Signals<T> signals() { return {signal(0), stride_}; }
   Lane<T>* weights() { return &weights_[shape_.reach()]; }
@@ -109,7 +107,7 @@ class Wpe {
                                              signals().from(0, t), signals().from(c, t),
                                              tile + c * kChunkStride, 0);
           }
-          whitener_.template undo_forward<kTileFrames>(tile, 1, kChunkStride);
+          whitener_.template colour<kTileFrames>(tile, 1, kChunkStride);
         }
         for (Index c = 0; c < shape_.channels; ++c)
           take(c, &chunk_[c * kChunkStride], first, count);

@@ -1,6 +1,7 @@
 """The short-time Fourier transform and its inverse."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -68,10 +69,8 @@ def istft(
 def lowest_bins(audio: RealArray, size: int, bins: int, threads: int | None) -> ComplexArray:
     """Return so many bins of the `stft` of finite (channels, samples)."""
     hop = size // 4
-    spectra = empty_rows((len(audio), frame_count(audio.shape[1], size, hop), bins), _complex_for(audio))
-    window = hann_windows(size, hop, audio.dtype)[0]
-    _core.analyse(audio, window, size, hop, hop - size, spectra, thread_count(threads))
-    return spectra
+    frames, window = frame_count(audio.shape[1], size, hop), hann_windows(size, hop, audio.dtype)[0]
+    return analyse_from(audio, window, size, hop, hop - size, frames, threads, bins, empty_rows)
 
 
 def frame_count(samples: int, window_samples: int, hop: int) -> int:
@@ -96,15 +95,12 @@ def analyse_from(
     frames: int,
     threads: int | None,
     bins: int = 0,
+    allocate: Callable[..., ComplexArray] = np.empty,
 ) -> ComplexArray:
     """Return frames of checked (channels, samples), the first of which starts at ``origin``."""
-    spectra = np.empty((len(audio), frames, bins or size // 2 + 1), _complex_for(audio))
+    spectra = allocate((len(audio), frames, bins or size // 2 + 1), np.result_type(audio, np.complex64))
     _core.analyse(audio, window, size, hop, origin, spectra, thread_count(threads))
     return spectra
-
-
-def _complex_for(audio: RealArray) -> np.dtype[Any]:
-    return np.result_type(audio.dtype, np.complex64)
 
 
 def synthesise(
